@@ -8,6 +8,7 @@ import pytest
 
 from svytree.datasets import load_api
 from svytree.tree import SurveyTree
+from svytree.tree.rules import branch_labels
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +45,26 @@ def test_no_label_overlaps_another_or_leaves_the_figure(options):
     boxes = [text.get_window_extent() for text in ax.texts]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert all(ax.figure.bbox.contains(x, y) for box in boxes for x, y in box.corners())
+
+
+def test_long_conditions_are_shown_whole_on_the_width_of_a_page():
+    rng = np.random.default_rng(0)
+    jobs = ["manager", "professional", "technician", "clerical", "services", "farming", "crafts"]
+    X = pd.DataFrame({name: rng.choice(jobs, 2000) for name in ("occupation", "father", "mother")})
+    y = X.isin(jobs[:2]) @ [4, 2, 1]
+    tree = SurveyTree(prune=None).fit(X, y)
+    ax = tree.plot()
+    assert set(branch_labels(tree)[1:]) <= {text.replace("\n", " ") for text in drawn_texts(ax)}
+    assert ax.figure.get_figwidth() <= 7
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_a_condition_on_hundreds_of_levels_is_cut_short():
+    X = pd.DataFrame({"town": [f"town {k}" for k in range(400)]})
+    ax = SurveyTree(1, 2, prune=None).fit(X, np.arange(400) % 2).plot()
+    assert sum(text.endswith("…") for text in drawn_texts(ax)) == 2
+    assert max(ax.figure.get_size_inches()) <= 7
 
 
 def test_a_large_tree_is_folded_and_loses_no_row_or_leaf():

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from svytree.tree.estimator import SurveyTree
 
 MOST_ENDS = 32  # a larger tree is drawn with its weakest branches folded
-LABEL_WIDTH = 24  # characters on each of a label's two lines
+LONGEST_LABEL = 160  # characters
+WIDEST_LINE, NARROWEST_LINE = 24, 13  # characters; labels are wrapped so that the tree fits a page
 FONT = 9  # points
-CHARACTER, ROW = 0.6 * FONT / 72, 3.2 * FONT / 72  # inches
+CHARACTER, LINE, PAGE = 0.6 * FONT / 72, 1.25 * FONT / 72, 7  # inches
 
 
 def strongest_splits(nodes: Nodes) -> Flags:
@@ -41,27 +42,62 @@ def end_label(model: "SurveyTree", node: int) -> list[str]:
     return wrap(f"{prediction(model, node)}  ({rows})", 40, max_lines=2, placeholder=" …")
 
 
+def wrap_label(text: str, width: int) -> list[str]:
+    width = max(width, min(max(map(len, text.split())), WIDEST_LINE))  # keep names whole
+    return wrap(text, width, max_lines=max(LONGEST_LABEL // width, 2), placeholder=" …")
+
+
+def place_across(
+    conditions: dict[int, str], nodes: Nodes, room: float
+) -> tuple[dict[int, list[str]], dict[int, int]]:
+    """Each branch's label, wrapped no more than `room` requires, and its end, in characters."""
+    for width in range(WIDEST_LINE, NARROWEST_LINE - 1, -1):
+        labels, x = {t: wrap_label(text, width) for t, text in conditions.items()}, {-1: -2, 0: 0}
+        for t, label in labels.items():
+            x[t] = x[nodes["parent"][t]] + max(map(len, label)) + 2
+        if max(x.values()) <= room:
+            break
+    return labels, x
+
+
+def place_down(
+    nodes: Nodes, labels: dict[int, list[str]], ends: dict[int, list[str]], t: int = 0
+) -> tuple[dict[int, float], float]:
+    """How far down each branch of a subtree lies, and the subtree's height, in lines of text."""
+    if t in ends:
+        height = len(ends[t]) + 1.0
+        y = {t: height / 2}
+    else:
+        left, right = nodes["left"][t], nodes["right"][t]
+        y, upper = place_down(nodes, labels, ends, left)
+        below, lower = place_down(nodes, labels, ends, right)
+        y |= {node: upper + down for node, down in below.items()}
+        y[t], height = (y[left] + y[right]) / 2, upper + lower
+    headroom = max(0, len(labels.get(t, [])) + 0.2 - y[t])  # a label stands on its branch
+    return {node: headroom + down for node, down in y.items()}, headroom + height
+
+
 def draw_tree(model: "SurveyTree", ax: Axes | None = None) -> Axes:
     """Draw the tree from left to right, so that its conditions read as lines of text.
 
     Darker leaves have higher means. Beyond 32 leaves the weakest branches are folded, and a
-    condition longer than two lines is cut short; `print(tree)` shows everything.
+    condition of more than about 150 characters is cut short; `print(tree)` shows everything.
     """
     nodes, conditions = model.tree_.nodes, branch_labels(model)
     opened, parents = strongest_splits(nodes), nodes["parent"]
     shown = [0, *np.flatnonzero(opened[parents[1:]]) + 1]
-    labels = {t: wrap(conditions[t], LABEL_WIDTH, max_lines=2, placeholder=" …") for t in shown[1:]}
     ends = {t: end_label(model, t) for t in shown if not opened[t]}
 
-    # Across, the unit is one character; down, it is one leaf.
-    x, y = {-1: -2, 0: 0}, {t: float(row) for row, t in enumerate(ends)}
-    for t, label in labels.items():
-        x[t] = x[parents[t]] + max(map(len, label)) + 3
-    for t in np.flatnonzero(opened)[::-1]:
-        y[t] = (y[nodes["left"][t]] + y[nodes["right"][t]]) / 2
+    margin = max(len(line) for label in ends.values() for line in label) + 6
+    labels, x = place_across(
+        {t: conditions[t] for t in shown[1:]}, nodes, PAGE / CHARACTER - margin
+    )
     edge = max(x.values())
-    width = edge + max(len(line) for label in ends.values() for line in label) + 6
-    inches = np.array([width * CHARACTER, (len(ends) + 0.5) * ROW])
+    for t in labels.keys() & ends.keys():  # a last branch has all the way to the edge
+        labels[t] = wrap_label(conditions[t], edge - x[parents[t]] - 2)
+    y, height = place_down(nodes, labels, ends)
+    width = edge + margin
+    inches = np.array([width * CHARACTER, (height + 1) * LINE])
     if ax is None:
         ax = plt.figure(figsize=tuple(inches), layout="none").add_axes((0, 0, 1, 1))
     size = FONT * min(1, *(ax.bbox.size / (ax.figure.dpi * inches)))
@@ -75,13 +111,13 @@ def draw_tree(model: "SurveyTree", ax: Axes | None = None) -> Axes:
         # parse_math=False shows a label such as $x^$ as it was typed.
         if t in labels:
             text = "\n".join(labels[t])
-            ax.text(start + 1, y[t] - 0.06, text, va="bottom", size=size, parse_math=False)
+            ax.text(start + 1, y[t] - 0.15, text, va="bottom", size=size, parse_math=False)
         if t in ends:
             fill = to_rgba(palette.GREEN, 0.08 + 0.5 * shades[t])
             box = {"boxstyle": "round", "facecolor": fill, "edgecolor": "none"}
             text = "\n".join(ends[t])
             ax.text(edge + 1, y[t], text, va="center", size=size, bbox=box, parse_math=False)
-    ax.set(xlim=(-2, width - 2), ylim=(len(ends) - 0.5, -1))
+    ax.set(xlim=(-2, width - 2), ylim=(height + 0.5, -0.5))
     ax.set_axis_off()
     return ax
 
