@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.util.texescape import escape
 
 ROWS_AT_A_TIME = 24  # each piece is scaled to the line as one box, and must fit on a page
-WORDS = re.compile(r"<td>(?=[^<]*[A-Za-z]{2})(?!NaN<)")
+WORDS = re.compile(r"[A-Za-z]{2}")
 LONG_TEXT = 45  # characters; a column with more is wrapped
 
 
@@ -50,16 +50,38 @@ def typeset(table: Tag) -> str:
     )
 
 
+def mark_words(table: Tag) -> None:
+    """Mark the row labels and the columns that are mostly words, with their headers."""
+    # Columns are counted from the right, since a row label may span several rows.
+    columns: dict[int, list[Tag]] = {}
+    for row in table.select("tr"):
+        place = 0
+        for cell in reversed(row.find_all(["th", "td"])):
+            span = int(cell.get("colspan", 1))
+            if span == 1:
+                columns.setdefault(place, []).append(cell)
+            place += span
+    for cells in columns.values():
+        texts = [cell.get_text() for cell in cells if cell.name == "td"]
+        wordy = [bool(WORDS.search(text)) for text in texts if text not in ("", "NaN")]
+        if not texts or 2 * sum(wordy) > len(wordy):
+            for cell in cells:
+                cell["class"] = "words"
+
+
 def replace_tables(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for raw in list(doctree.findall(nodes.raw)):
         html = raw.astext()
         if raw["format"] != "html" or "<table" not in html:
             continue
+        soup = BeautifulSoup(html, "html.parser")
+        tables = soup.select("table")
         if app.builder.format == "latex":
-            tables = BeautifulSoup(html, "html.parser").select("table")
             raw.replace_self(nodes.raw(text="".join(map(typeset, tables)), format="latex"))
         else:
-            raw.children = [nodes.Text(WORDS.sub('<td class="words">', html))]
+            for table in tables:
+                mark_words(table)
+            raw.children = [nodes.Text(str(soup))]
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -237,7 +237,8 @@ class Design:
 
         Examples
         --------
-        >>> fit = Design([1, 2, 1, 2]).regression(pd.DataFrame({"x": [0, 0, 1, 1]}), [1, 4, 5, 8])
+        >>> X = pd.DataFrame({"x": [0, 0, 1, 1]})
+        >>> fit = Design([1, 2, 1, 2]).regression(X, [1, 4, 5, 8])
         >>> fit.table.estimate.round(6).to_dict()
         {'intercept': 3.0, 'x': 4.0}
         """
