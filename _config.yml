@@ -26,7 +26,7 @@ latex:
 sphinx:
   recursive_update: true
   local_extensions:
-    quoted_results: book/_ext
+    lab_markup: book/_ext
     execute_ahead: tools
   config:
     extensions: # Jupyter Book's own list, less Thebe, which calls an outside service, and ours
@@ -45,8 +45,8 @@ sphinx:
       - sphinx_exercise
       - sphinx_proof
       - execute_ahead
+      - lab_markup
       - printed_book
-      - quoted_results
       - round_citations
       - tables
     myst_heading_anchors: 3

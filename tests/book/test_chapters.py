@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from functools import cache
+from itertools import pairwise
 
 import nbformat
 
@@ -29,7 +30,8 @@ def exercises_in(path):
 
 
 def figures_in(cell):
-    return [output.data for output in cell.outputs if "image/png" in output.get("data", {})]
+    outputs = cell.get("outputs", [])
+    return [output.data for output in outputs if "image/png" in output.get("data", {})]
 
 
 def test_every_notebook_is_in_the_contents(notebook_path, root, docnames):
@@ -60,13 +62,22 @@ def test_only_the_package_and_its_dependencies_are_imported(notebook_path):
 
 
 def test_every_figure_has_a_caption_and_alt_text(notebook_path):
-    for cell in cells_of(notebook_path, "code"):
-        if figures := figures_in(cell):
-            options = cell.metadata.get("mystnb", {})
-            assert len(figures) == 1, cell.source
-            assert options.get("figure", {}).get("caption"), cell.source
+    for cell, below in pairwise([*cells_of(notebook_path), nbformat.v4.new_markdown_cell()]):
+        figures = figures_in(cell)
+        captioned = re.fullmatch(r"```\{figure\}\n:name: \S+\n.+\n```\s*", below.source, re.DOTALL)
+        assert len(figures) == bool(captioned), cell.source
+        if figures:
             in_slider = re.search(r'<img [^>]*alt="[^"]', figures[0].get("text/html", ""))
-            assert in_slider or options.get("image", {}).get("alt"), cell.source
+            alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt")
+            assert in_slider or alt, cell.source
+
+
+def test_jupyterlab_shows_no_bare_key_or_label(notebook_path):
+    prose = prose_of(notebook_path)
+    assert "{cite" not in prose, "link to references.bib#key instead"
+    labels = re.findall(r"^:(?:name|label): (\S+)|^\$\$ \((\S+)\)", prose, re.MULTILINE)
+    without_words = re.findall(r"\{(?:numref|ref|prf:ref|eq)\}`([^`<]+)`", prose)
+    assert set(without_words) <= set(map("".join, labels)), "give words for another page's label"
 
 
 def test_quoted_results_show_in_jupyterlab_before_a_run(notebook_path):
