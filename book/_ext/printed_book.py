@@ -1,7 +1,6 @@
 """Give the PDF the site's parts and chapter numbers, and leave out the code the site folds away."""
 
 from docutils import nodes
-from sphinx import addnodes
 from sphinx.application import Sphinx
 
 ROWS_ON_A_PAGE = 12
@@ -39,10 +38,22 @@ def share_the_line(table: nodes.table) -> None:
 
 def link_exercises(app: Sphinx, doctree: nodes.document) -> None:
     """sphinx-exercise resolves references within a chapter; the others would print as "??"."""
-    for reference in list(doctree.findall(addnodes.number_reference)):
+    for reference in list(doctree.findall(nodes.reference)):
         label = reference.get("refuri", "").partition("#")[2]
         if label in app.env.sphinx_exercise_registry:
             reference.replace_self(latex(rf"\hyperref[exercise:{label}]{{{reference.astext()}}}"))
+
+
+def keep_with_table(cell: nodes.container) -> None:
+    """A paragraph that opens in bold is the title of the table below it, and stays on its page."""
+    rows = sum(raw.astext().count("<tr") for raw in cell.findall(nodes.raw))
+    above = cell.previous_sibling()
+    bold = above.next_node(nodes.strong) if isinstance(above, nodes.paragraph) else None
+    if rows and bold and above.astext().startswith(bold.astext()):
+        if above is cell.parent.next_node(nodes.paragraph):  # take the section's heading along
+            above, rows = cell.parent, rows + 3
+        room = latex(rf"\Needspace{{{rows + 8}\baselineskip}}")
+        above.parent.insert(above.parent.index(above), room)
 
 
 def adapt_to_paper(app: Sphinx, doctree: nodes.document, docname: str) -> None:
@@ -53,6 +64,8 @@ def adapt_to_paper(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for cell in list(doctree.findall(nodes.container)):
         if cell.get("hide_mode") == "input":
             cell.pop(0)
+        if cell.get("nb_element") == "cell_code":
+            keep_with_table(cell)
     for entry in doctree.findall(nodes.entry):
         if not entry.astext():
             entry.clear()  # an empty paragraph would double the row's height

@@ -7,7 +7,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.texescape import escape
 
-ROWS_AT_A_TIME = 24  # each piece is scaled to the line as one box, and must fit on a page
+ROWS_AT_A_TIME = 36  # each piece is scaled to the line as one box, and must fit on a page
 WORDS = re.compile(r"[A-Za-z]{2}")
 LONG_TEXT = 45  # characters; a column with more is wrapped
 
@@ -31,10 +31,16 @@ def typeset_rows(rows: list[list[tuple[str, int]]], font: str = "") -> str:
     return "".join(" & ".join(typeset_cell(*cell) for cell in row) + "\\\\\n" for row in rows)
 
 
+def mostly_words(texts: list[str]) -> bool:
+    wordy = [bool(WORDS.search(text)) for text in texts if text not in ("", "NaN")]
+    return 2 * sum(wordy) > len(wordy)
+
+
 def alignment(texts: list[str]) -> str:
     if max(map(len, texts)) > LONG_TEXT:
         return r">{\raggedright\arraybackslash}p{0.45\linewidth}"
-    return "l" if any(text[:1].isalpha() and text != "NaN" for text in texts) else "r"
+    named = any(text[:1].isalpha() and text != "NaN" for text in texts)
+    return "l" if named or mostly_words(texts) else "r"
 
 
 def typeset(table: Tag) -> str:
@@ -63,8 +69,7 @@ def mark_words(table: Tag) -> None:
             place += span
     for cells in columns.values():
         texts = [cell.get_text() for cell in cells if cell.name == "td"]
-        wordy = [bool(WORDS.search(text)) for text in texts if text not in ("", "NaN")]
-        if not texts or 2 * sum(wordy) > len(wordy):
+        if not texts or mostly_words(texts):
             for cell in cells:
                 cell["class"] = "words"
 
