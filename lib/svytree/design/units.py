@@ -9,6 +9,7 @@ import pandas as pd
 from svytree.inputs import Flags, Floats, Ints, as_labels, as_numbers, describe
 
 LONELY_RULES = ("fail", "adjust", "average", "remove", "certainty")
+ONE_STRATUM = pd.Index(["(whole sample)"])
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def renumber(codes: Ints, size: int) -> tuple[Ints, Flags]:
 def nest(rows: int, strata: Any, psu: Any, fpc: Any) -> Units:
     """Number the PSUs, so that a label reused in another stratum is another PSU."""
     row_strata: Ints = np.zeros(rows, dtype=np.intp)
-    names = pd.Index(["(whole sample)"])
+    names = ONE_STRATUM
     if strata is not None:
         row_strata, names = as_labels(strata, "strata")
     psu_codes: Ints = np.arange(rows)

@@ -42,6 +42,8 @@ def one_per_row(values: Floats, columns: Ints, width: int) -> sparse.csr_array:
 def add_up(matrix: Any, groups: Ints, size: int, weights: Floats | None = None) -> Any:
     """Weighted sums of the rows of a dense or sparse array, by group."""
     weights, width = np.ones(groups.size) if weights is None else weights, matrix.shape[1]
+    if not sparse.issparse(matrix) and size == 1:
+        return weights[None] @ matrix
     if not sparse.issparse(matrix) and matrix.size <= SMALL:
         cells = (groups[:, None] * width + np.arange(width)).ravel()
         sums = np.bincount(cells, (matrix * weights[:, None]).ravel(), size * width)

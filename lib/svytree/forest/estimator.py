@@ -143,19 +143,22 @@ class SurveyForest(SurveyRegressor):
         shrink = yes_or_no(self.shrink, "shrink")
         models, gains = grow_candidates(ground, settings, leaf, shrink)
         candidates = np.hstack([model.out_of_bag for model in models.values()])
-        labels = [(name, level) for name, model in models.items() for level in model.levels]
-        blend = pd.DataFrame(labels, columns=["model", "level"])
+        names = np.array([name for name, model in models.items() for _ in model.levels])
+        levels = np.concatenate([model.levels for model in models.values()])
         # Weights can do little inside a small leaf, so trees keep some of the sample's bias. The
         # weighted mean of their out-of-bag residuals measures it.
-        lifted = (blend.model != "trend").to_numpy() & shrink
+        lifted = (names != "trend") & shrink
         lifts = ground.mean(y[:, None] - candidates) * lifted
         candidates += lifts
         shares, predicted = blend_and_check(candidates, y, w, psu, folds, "trend" in models)
-        self.blend_ = blend.assign(error=scale**2 * ground.errors(candidates), share=shares)
+        errors = scale**2 * ground.errors(candidates)
+        self.blend_ = pd.DataFrame(
+            {"model": names, "level": levels, "error": errors, "share": shares}
+        )
         self._parts = [
             model.harvest(own)
             for name, model in models.items()
-            if (own := shares[blend.model == name]).any()
+            if (own := shares[names == name]).any()
         ]
         self.oob_error_, self.oob_se_ = mean_and_se((scale * (y - predicted)) ** 2, design)
         gains = gains.clip(0)

@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from svytree.forest.shrinkage import add_predictions, borrowing_lines, node_moments, shrunk_lines
 from svytree.forest.terms import Terms
 from svytree.inputs import Floats, Ints
+from svytree.threads import in_threads
+from svytree.tree.compiled import compiled
 from svytree.tree.growth import OWN_ALPHA, grow, grow_in
-from svytree.tree.nodes import Tree, find_leaves
-from svytree.tree.state import Sample, Settings, workspace
+from svytree.tree.nodes import Tree
+from svytree.tree.routing import find_leaves
+from svytree.tree.state import Sample, Settings, Workspace, workspace
+from svytree.tree.table import Table
 from svytree.tree.training import Training
 
 STAGES = np.array([10, 20, 40, 80])  # a boosted chain's levels: its first so many trees
@@ -89,8 +92,7 @@ def grow_members(
     """Call ``grow_member(number)`` in threads, and add up the results in a fixed order."""
     members, gains = [], np.zeros(ground.X.shape[1])
     totals, counts = np.zeros((len(ground.y), levels)), np.zeros((len(ground.y), 1))
-    workers = Parallel(ground.n_jobs, require="sharedmem", return_as="generator")
-    for member in workers(delayed(grow_member)(number) for number in range(count)):
+    for member in in_threads(grow_member, count, ground.n_jobs):
         members.append(member.trees)
         totals[member.left_out] += member.predicted
         counts[member.left_out] += 1
@@ -154,22 +156,36 @@ def boosted_grove(ground: Ground, settings: Settings, terms: Terms) -> Grove:
 
     def grow_member(fold: int) -> Member:
         w, left_out = ground.w * (ground.folds != fold), np.flatnonzero(ground.folds == fold)
-        space, residuals, trees = workspace(table, settings.min_leaf, 0), y.copy(), []
-        predicted: list[Floats] = []
+        space, residuals = workspace(table, settings.min_leaf, 0), y.copy()
         sample = Sample(residuals, w, ground.psu, no_regressors)
-        for _ in range(STAGES[-1]):
-            tree = grow_in(space, table, sample, settings, OWN_ALPHA)
-            corrections = RATE * tree.nodes["mean"]
-            residuals -= corrections.take(find_leaves(tree, X))
-            trees.append((tree, corrections))
-            if len(trees) == STAGES[len(predicted)]:
-                predicted.append(y[left_out] - residuals[left_out])
-        return Member(trees, left_out, np.column_stack(predicted), np.zeros(X.shape[1]))
+        trees: list[Tree] = []
+        predicted = np.empty((len(left_out), len(STAGES)))
+        for level, stage in enumerate(STAGES):
+            trees += add_links(space, table, sample, settings, X, stage - len(trees))
+            predicted[:, level] = y[left_out] - residuals[left_out]
+        means = [(tree, tree.nodes["mean"]) for tree in trees]
+        return Member(means, left_out, predicted, np.zeros(X.shape[1]))
 
     def blended(trees: list, shares: Floats) -> Iterator[tuple[Tree, Floats]]:
-        by_link = (np.arange(len(trees))[:, None] < STAGES) @ shares
-        return ((t, share * c) for (t, c), share in zip(trees, by_link, strict=True) if share)
+        by_link = RATE * (np.arange(len(trees))[:, None] < STAGES) @ shares
+        return (
+            (t, share * means) for (t, means), share in zip(trees, by_link, strict=True) if share
+        )
 
     count = int(ground.folds.max()) + 1
     members, out_of_bag, gains = grow_members(ground, grow_member, count, len(STAGES))
     return Grove(terms, STAGES, members, blended, out_of_bag, gains)
+
+
+@compiled
+def add_links(
+    space: Workspace, table: Table, sample: Sample, settings: Settings, X: Floats, count: int
+) -> list[Tree]:
+    """Grow `count` trees on the residuals, `sample.y`, and take each one's correction from them."""
+    trees = []
+    for _ in range(count):
+        tree = grow_in(space, table, sample, settings, OWN_ALPHA)
+        for row, leaf in enumerate(find_leaves(tree, X)):
+            sample.y[row] -= RATE * tree.nodes[leaf].mean
+        trees.append(tree)
+    return trees

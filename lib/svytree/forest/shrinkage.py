@@ -8,7 +8,7 @@ import numpy as np
 
 from svytree.inputs import Floats, Ints
 from svytree.tree.compiled import compiled
-from svytree.tree.lines import COLLINEAR, add_moments, eliminate
+from svytree.tree.lines import COLLINEAR, add_moments, eliminate, padded
 from svytree.tree.nodes import Nodes
 
 
@@ -16,13 +16,13 @@ from svytree.tree.nodes import Nodes
 def node_moments(nodes: Nodes, leaves: Ints, terms: Floats, y: Floats, w: Floats) -> Floats:
     """For each node, the weighted products of its rows' terms and y, in the upper triangle."""
     k = terms.shape[1]
-    moments, row = np.zeros((len(nodes), k + 1, k + 1)), np.empty(k + 1)
+    moments, row = np.zeros((len(nodes), k + 1, padded(k + 1))), np.zeros(padded(k + 1))
     for i in range(len(y)):
         if w[i] > 0:
             for a in range(k):
                 row[a] = terms[i, a]
             row[k] = y[i]
-            add_moments(moments[leaves[i]], row, w[i])
+            add_moments(moments[leaves[i]], row, k + 1, w[i])
     for t in range(len(nodes) - 1, 0, -1):
         for a in range(k + 1):
             for b in range(a, k + 1):

@@ -6,8 +6,9 @@ from svytree.inputs import Floats, Ints
 from svytree.tree.compiled import compiled, inner
 from svytree.tree.growth import OWN_ALPHA, grow_in
 from svytree.tree.lines import fit_lines, line_at
-from svytree.tree.nodes import Tree, find_leaves, goes_left
+from svytree.tree.nodes import Tree
 from svytree.tree.pruning import SAME_ALPHA, prune
+from svytree.tree.routing import find_leaves, goes_left
 from svytree.tree.state import Sample, Settings, Workspace, workspace
 from svytree.tree.table import Table
 

@@ -16,12 +16,18 @@ compiled = njit(nogil=True)
 # to arrays, which in a small node would cost more than the arithmetic.
 inner = njit(_nrt=False, no_cpython_wrapper=True)
 
-# Pasted into its caller before compiling. numba optimises a function again for each caller above
-# it, so this shortens the first call by seconds.
-pasted = njit(nogil=True, inline="always")
+# As `inner`, but callable from Python too.
+lean = njit(_nrt=False, nogil=True)
 
-# As `inner`, for the body of a hot loop.
+# As `inner`, for the body of a hot loop or a step that a small node repeats for each column.
 inlined = njit(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+# As `inlined`, and free to multiply and add in one instruction.
+fused = njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
+
+# Pasted into its caller before compiling. numba optimises a function again for each caller above
+# it, so this shortens the first call by seconds. From Python, `py_func` needs no compiling at all.
+pasted = njit(nogil=True, inline="always")
 
 
 @inner

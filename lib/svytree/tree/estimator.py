@@ -12,10 +12,11 @@ from svytree.design import Design, as_design
 from svytree.inputs import Floats, Ints, as_numbers, one_of, real_number, whole_number, yes_or_no
 from svytree.tree import leaf_table
 from svytree.tree.lines import predict_lines
-from svytree.tree.nodes import find_leaves, importance
+from svytree.tree.nodes import importance
 from svytree.tree.predictors import Predictors
 from svytree.tree.pruning import prune
 from svytree.tree.recipe import Recipe
+from svytree.tree.routing import find_leaves
 from svytree.tree.rules import as_text
 from svytree.tree.state import Settings
 from svytree.tree.training import Training, prepare

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from svytree.tree.compiled import compiled, inner, pasted
+from svytree.inputs import Floats, Ints
+from svytree.tree.compiled import compiled, inlined, inner, lean, pasted
 from svytree.tree.histograms import fill, subtract
 from svytree.tree.instructions import look_ahead
-from svytree.tree.lines import fit_line, line_at
+from svytree.tree.lines import centred, fit_line, line_at
 from svytree.tree.nodes import Tree
 from svytree.tree.partition import partition_list, partition_rows, start_lists
 from svytree.tree.pruning import mark_alphas, prune
@@ -43,7 +44,7 @@ def grow_in(
     return prune(Tree(nodes, space.sides[:n_sides]), alpha)
 
 
-@inner
+@lean
 def split_nodes(
     table: Table, sample: Sample, settings: Settings, space: Workspace, alpha: float
 ) -> tuple[int, int, float]:
@@ -56,7 +57,7 @@ def split_nodes(
     root = tasks[0]
     root.node, root.start, root.depth, root.debt = 0, 0, 0, 0.0
     root.stop = start_lists(table, sample.w, space)
-    summarise(root, ZERO - 1, sample, space)
+    summarise(ZERO, ZERO - 1, sample, space)
     alpha = settings.cp * nodes[0].deviance if alpha == OWN_ALPHA else alpha
     root.open = may_split(root, nodes[0], settings, alpha)
     fill(space.histograms[0], table, space.rows[: root.stop], space.sums)
@@ -79,8 +80,8 @@ def split_nodes(
         node.left, node.right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
         left.node, left.start, left.stop, left.depth = node.left, start, middle, depth
         right.node, right.start, right.stop, right.depth = node.right, middle, stop, depth
-        summarise(left, parent, sample, space)
-        summarise(right, parent, sample, space)
+        summarise(top, parent, sample, space)
+        summarise(top + 1, parent, sample, space)
         if not node.saw_missing:
             node.missing_left = nodes[node.left].weight >= nodes[node.right].weight * (1 - 1e-9)
 
@@ -100,7 +101,7 @@ def split_nodes(
     return n_nodes, n_sides, alpha
 
 
-@inner
+@inlined
 def may_split(task: Any, node: Any, settings: Settings, alpha: float) -> bool:
     return (
         node.rows >= max(settings.min_split, 2 * settings.min_leaf)
@@ -110,8 +111,9 @@ def may_split(task: Any, node: Any, settings: Settings, alpha: float) -> bool:
 
 
 @inner
-def summarise(task: Any, parent: int, sample: Sample, space: Workspace) -> None:
-    """Make the task's node a leaf, and put its rows' residuals in `space.sums`."""
+def summarise(top: int, parent: int, sample: Sample, space: Workspace) -> None:
+    """Make the node of task `top` a leaf, and put its rows' residuals in `space.sums`."""
+    task = space.tasks[top]
     node, rows = space.nodes[task.node], space.rows[task.start : task.stop]
     y, w, sums = sample.y, sample.w, space.sums[task.start : task.stop]
     node.mean, weight, squares = y[rows[0]], 0.0, 0.0
@@ -130,15 +132,25 @@ def summarise(task: Any, parent: int, sample: Sample, space: Workspace) -> None:
         if squares <= 100 * node.deviance:
             break
     if sample.regressors.shape[1]:
-        fit_line(rows, sample.regressors, y, w, space.line, space.moments[0])
-        squares = 0.0
-        for i in range(len(rows)):
-            residual = y[rows[i]] - line_at(space.line, sample.regressors[rows[i]])
-            sums[i, 1] = sums[i, 0] * residual
-            squares += sums[i, 1] * residual
+        fit_line(rows, sample.regressors, y, w, space.lines[top], space.moments[0])
+        squares = write_terms(rows, sample, space.lines[top], sums)
         node.deviance = squares if squares > EXACT_FIT * node.deviance else 0.0
     node.parent, node.rows, node.weight = parent, len(rows), weight
     node.left = node.right = task.node
+
+
+@inlined
+def write_terms(rows: Ints, sample: Sample, line: Floats, sums: Floats) -> float:
+    """Note each row's terms: 1, the centred regressors and the residual. Returns the deviance."""
+    deviance, k = 0.0, sample.regressors.shape[1]
+    for i in range(len(rows)):
+        x, terms = sample.regressors[rows[i]], sums[i, 2:]
+        residual = sample.y[rows[i]] - line_at(line, x)
+        for j in range(1, len(terms)):
+            terms[j] = centred(x, line, j - 1) if j <= k else 0.0
+        terms[0], terms[k + 1], sums[i, 1] = 1.0, residual, sums[i, 0] * residual
+        deviance += sums[i, 1] * residual
+    return deviance
 
 
 @inner

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import inner, sort_by
+from svytree.tree.compiled import inlined, inner, sort_by
 from svytree.tree.instructions import add_to_slot, look_ahead
 from svytree.tree.table import Table
 
@@ -28,7 +28,7 @@ def subtract(whole: Floats, whole_shift: float, part: Floats, part_shift: float)
         whole[slot, 2] -= part[slot, 2]
 
 
-@inner
+@inlined
 def order_slots(histogram: Floats, slots: Ints, by_mean: bool, means: Floats, out: Ints) -> int:
     """List the slots that hold rows. The best subset of categories is a cut in order of means."""
     count = 0
@@ -42,7 +42,7 @@ def order_slots(histogram: Floats, slots: Ints, by_mean: bool, means: Floats, ou
     return count
 
 
-@inner
+@inlined
 def cuts_between_slots(histogram: Floats, slots: Ints, fewest: int, most: int) -> tuple[int, int]:
     """The first and last cut with `fewest` to `most` rows on the left."""
     first, last, count = 1, 0, 0.0

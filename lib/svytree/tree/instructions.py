@@ -1,7 +1,8 @@
-"""Two machine instructions that numba will not emit by itself. Neither changes any result."""
+"""Machine instructions that numba will not emit by itself. None changes any result."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
@@ -10,6 +11,7 @@ from svytree.tree.compiled import inlined
 
 AHEAD = 64
 IN_CACHE = 30_000  # rows
+LANES = 8
 
 intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
 INT32 = ir.IntType(32)
@@ -22,7 +24,7 @@ def look_ahead(array: Any, rows: Ints, i: int) -> None:
     On a million rows such a loop otherwise spends most of its time waiting for memory.
     """
     if len(array) > IN_CACHE and i + AHEAD < len(rows):
-        prefetch(array, rows[i + AHEAD])
+        prefetch(array, rows[np.uint64(i + AHEAD)])
 
 
 @intrinsic
@@ -53,3 +55,23 @@ def add_to_slot(_: Any, histogram: Any, slot: Any, weight: Any, residual: Any) -
         builder.store(builder.fadd(builder.load(address, align=8), added), address, align=8)
 
     return types.void(histogram, types.int64, weight, residual), generate
+
+
+@intrinsic
+def add_multiple(_: Any, out: Any, start: Any, factor: Any, source: Any) -> Any:
+    """`out += factor * source` for the LANES numbers from `start`, all at once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector, addresses = ir.VectorType(ir.DoubleType(), LANES), []
+        for k in (0, 3):
+            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
+            addresses.append(
+                builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+            )
+        factors = ir.Constant(vector, [0.0] * LANES)
+        for lane in range(LANES):
+            factors = builder.insert_element(factors, arguments[2], INT32(lane))
+        old, added = (builder.load(address, align=8) for address in addresses)
+        builder.store(builder.fadd(old, builder.fmul(factors, added)), addresses[0], align=8)
+
+    return types.void(out, types.int64, factor, source), generate

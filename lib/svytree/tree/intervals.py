@@ -13,9 +13,10 @@ import numpy as np
 from svytree.design import Design
 from svytree.design.domains import t_multiplier
 from svytree.inputs import Floats, Ints
-from svytree.tree.nodes import Tree, find_leaves, leaf_numbers
+from svytree.tree.nodes import Tree, leaf_numbers
 from svytree.tree.pruning import prune, subtree_sequence
 from svytree.tree.recipe import Recipe
+from svytree.tree.routing import find_leaves
 from svytree.tree.training import Training
 
 FEWEST_HALVES, MOST_HALVES = 4, 20

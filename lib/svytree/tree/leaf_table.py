@@ -16,7 +16,8 @@ from svytree.tree.intervals import (
     leaf_errors,
     selection_factor,
 )
-from svytree.tree.nodes import find_leaves, leaf_numbers
+from svytree.tree.nodes import leaf_numbers
+from svytree.tree.routing import find_leaves
 from svytree.tree.rules import leaf_rules
 from svytree.tree.table import as_matrix
 

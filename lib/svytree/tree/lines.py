@@ -8,7 +8,8 @@ determine, gets slope 0.
 import numpy as np
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import compiled, inlined, inner
+from svytree.tree.compiled import compiled, inlined, inner, pasted
+from svytree.tree.instructions import LANES, add_multiple
 from svytree.tree.nodes import Nodes
 
 CONSTANT = 1e-13  # a spread below this share of the centre is rounding error
@@ -29,13 +30,18 @@ def line_at(line: Floats, x: Floats) -> float:
     return value
 
 
+@pasted
+def padded(size: int) -> int:
+    """The room that `add_moments` needs for so many terms."""
+    return -(-size // LANES) * LANES
+
+
 @inlined
-def add_moments(moments: Floats, terms: Floats, weight: float) -> None:
-    """Add one row's weighted products to the upper triangle."""
-    for a in range(len(terms)):
-        scaled = weight * terms[a]
-        for b in range(a, len(terms)):
-            moments[a, b] += scaled * terms[b]
+def add_moments(moments: Floats, terms: Floats, size: int, weight: float) -> None:
+    """Add the weighted products of `size` terms to the upper triangle. Both arrays are `padded`."""
+    for start in range(0, size, LANES):
+        for a in range(min(start + LANES, size)):
+            add_multiple(moments[a], start, weight * terms[a], terms)
 
 
 @inner
@@ -74,22 +80,22 @@ def weighted_mean(values: Floats, rows: Ints, w: Floats) -> float:
 def fit_line(
     rows: Ints, regressors: Floats, y: Floats, w: Floats, line: Floats, scratch: Floats
 ) -> None:
-    """Fit `line` to `rows`. `scratch` is at least (k + 2) x (k + 1)."""
+    """Fit `line` to `rows`. `scratch` is at least k + 2 rows, padded for k + 1 terms."""
     k = regressors.shape[1]
     line[0] = weighted_mean(y, rows, w)
     if k == 0:
         return
-    moments, terms, weight = scratch[: k + 1], scratch[k + 1, : k + 1], 0.0
-    moments[:] = 0.0
+    moments, terms, weight = scratch[: k + 1], scratch[k + 1], 0.0
+    scratch[: k + 2] = 0.0
     for j in range(k):
         line[1 + j] = weighted_mean(regressors[:, j], rows, w)
     for row in rows:
         for j in range(k):
             terms[j] = centred(regressors[row], line, j)
         terms[k] = y[row] - line[0]
-        add_moments(moments, terms, w[row])
+        add_moments(moments, terms, k + 1, w[row])
         weight += w[row]
-    floors = terms
+    floors = terms[: k + 1]
     for j in range(k):
         floors[j] = max(COLLINEAR * moments[j, j], weight * (CONSTANT * line[1 + j]) ** 2)
     eliminate(moments, floors)
@@ -118,7 +124,7 @@ def fit_lines(
             ends[leaves[row]] += 1
 
     k = regressors.shape[1]
-    lines, scratch = np.zeros((len(nodes), 2 * k + 1)), np.empty((k + 2, k + 1))
+    lines, scratch = np.zeros((len(nodes), 2 * k + 1)), np.empty((k + 2, padded(k + 1)))
     for t in range(len(nodes) - 1, -1, -1):
         # In preorder a branch's rows are adjacent, and end where its right child's do.
         start, ends[t] = ends[t - 1] if t else 0, ends[nodes[t].right]

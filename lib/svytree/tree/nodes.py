@@ -1,4 +1,4 @@
-"""A grown tree as arrays, and how a row finds its leaf."""
+"""A grown tree as arrays."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import compiled, inlined
 
 NODE = np.dtype(
     [
@@ -29,7 +28,6 @@ NODE = np.dtype(
 Nodes = NDArray[Any]
 
 ABSENT, LEFT, RIGHT = 0, 1, 2
-IN_STEP = 32
 
 
 class Tree(NamedTuple):
@@ -37,33 +35,6 @@ class Tree(NamedTuple):
 
     nodes: Nodes
     sides: Ints  # ABSENT, LEFT or RIGHT for each level, at each split of a categorical column
-
-
-@inlined
-def goes_left(node: Any, sides: Ints, value: float) -> bool:
-    """Whether a split sends this value left."""
-    if np.isnan(value) | np.isnan(node.cut):
-        side = ABSENT if np.isnan(value) else sides[node.first_side + int(value)]
-        return (side == LEFT) | ((side == ABSENT) & node.missing_left)
-    return value < node.cut
-
-
-@compiled
-def find_leaves(tree: Tree, X: Floats) -> Ints:
-    """The node at which each row ends. Rows descend in step, so that their waits overlap."""
-    nodes, sides = tree
-    reached = np.zeros(len(X), np.uint32)
-    for start in range(0, len(X), IN_STEP):
-        block, at = X[start : start + IN_STEP], reached[start : start + IN_STEP]
-        waiting = 0  # the first row that may not have reached its leaf
-        while waiting < len(block):
-            for i in range(len(block)):
-                node = nodes[at[i]]
-                left = goes_left(node, sides, block[i, np.uint32(node.feature)])
-                at[i] = node.right + left * (node.left - node.right)
-            while waiting < len(block) and nodes[at[waiting]].left == at[waiting]:
-                waiting += 1
-    return reached
 
 
 def leaf_numbers(tree: Tree) -> Ints:

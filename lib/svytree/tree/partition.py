@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import inner
+from svytree.tree.compiled import inlined, inner
 from svytree.tree.instructions import look_ahead
-from svytree.tree.nodes import goes_left
+from svytree.tree.routing import goes_left
 from svytree.tree.state import Workspace
 from svytree.tree.table import Table
 
@@ -65,7 +65,7 @@ def partition_rows(table: Table, task: Any, space: Workspace) -> int:
     return n_left
 
 
-@inner
+@inlined
 def partition_list(items: Ints, places: Ints, n_left: int, spare: Ints) -> None:
     """Divide a sorted list between the children, given each row's new place in the parent."""
     lefts = np.uint64(0)

@@ -7,8 +7,9 @@ import numpy as np
 from svytree.inputs import Floats
 from svytree.tree.growth import OWN_ALPHA, grow, grow_in
 from svytree.tree.lines import fit_lines
-from svytree.tree.nodes import Tree, find_leaves
+from svytree.tree.nodes import Tree
 from svytree.tree.predictors import Predictors
+from svytree.tree.routing import find_leaves
 from svytree.tree.state import Sample, Settings, Workspace, workspace
 from svytree.tree.training import Training
 
@@ -38,8 +39,8 @@ class Recipe:
 
     def workspace(self, training: Training, regressors: Floats) -> Workspace:
         # Run as Python, it takes its memory from NumPy, which asks for huge pages.
-        allocate = workspace.py_func if len(regressors) > MANY_ROWS else workspace
-        return allocate(training.table, self.settings.min_leaf, regressors.shape[1])
+        n_regressors = regressors.shape[1] * self.linear_splits
+        return workspace.py_func(training.table, self.settings.min_leaf, n_regressors)
 
     def grow(
         self,
@@ -57,7 +58,7 @@ class Recipe:
         if space is None and len(w) <= MANY_ROWS:
             return grow(training.table, sample, self.settings, alpha)
         space = space or self.workspace(training, regressors)
-        return grow_in(space, training.table, sample, self.settings, alpha)
+        return grow_in.py_func(space, training.table, sample, self.settings, alpha)
 
     def lines(
         self, tree: Tree, X: Floats, regressors: Floats, y: Floats, w: Floats, every_node: bool

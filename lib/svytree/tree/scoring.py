@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from svytree.inputs import Flags, Floats, Ints
-from svytree.tree.compiled import inlined, inner
+from svytree.tree.compiled import fused, inlined, inner
 from svytree.tree.instructions import look_ahead
-from svytree.tree.lines import COLLINEAR, CONSTANT, add_moments, centred, eliminate
+from svytree.tree.lines import COLLINEAR, CONSTANT, add_moments, eliminate
+
+STRETCH = 32
 
 
 class Ordering(NamedTuple):
     """A node's rows, or bins of them, in the order of one column. A cut at i sends i items left."""
 
     items: Ints
-    sums: Floats  # by item: the weight, then the weighted residual
+    sums: Floats  # by item: the weight, the weighted residual, and for lines the terms
     rows: Ints  # by item: where in `values` to look
     values: Floats
     allowed: Flags  # by cut; empty if all are
@@ -31,64 +33,107 @@ def value_at(ordering: Ordering, i: int) -> float:
 
 
 @inlined
+def tied(ordering: Ordering, i: int, j: int) -> bool:
+    below, above = value_at(ordering, i), value_at(ordering, j)
+    return below == above or (np.isnan(below) and np.isnan(above))
+
+
+@inlined
 def can_cut(ordering: Ordering, i: int) -> bool:
-    below, above = value_at(ordering, i - 1), value_at(ordering, i)
-    tied = below == above or (np.isnan(below) and np.isnan(above))
-    return not tied and (len(ordering.allowed) == 0 or ordering.allowed[i])
+    return not tied(ordering, i - 1, i) and (len(ordering.allowed) == 0 or ordering.allowed[i])
 
 
-@inner
+@inlined
 def best_cut_for_means(
     ordering: Ordering,
     first: int,
     last: int,
     weight: float,
     shift: float,
+    gains: Floats,
     bar: float,
     margin: float,
 ) -> tuple[int, float]:
     """The gain is S² W / (W_left W_right), with S the left side's sum of w (y - node mean).
 
-    `weight` is W, and `shift` is the mean of the residuals.
+    `weight` is W, `shift` is the mean of the residuals, and `gains` is room for one stretch.
     """
-    items, sums = ordering.items, ordering.sums
-    best, left_weight, left_sum = 0, 0.0, 0.0
-    bar, margin = bar / weight, margin / weight
-    for i in range(last):
-        look_ahead(sums, items, i)
-        left_weight += sums[items[i], 0]
-        left_sum += sums[items[i], 1]
-        top = (left_sum - shift * left_weight) ** 2
-        bottom = left_weight * (weight - left_weight)
-        if (top > bar * bottom) & (i + 1 >= first) and bottom > 0 and can_cut(ordering, i + 1):
-            best, bar = i + 1, top / bottom + margin
-    return best, bar * weight
+    # To look up a value is to wait for memory, so at first only the winning cut is checked.
+    for check_all in range(2):
+        best, to_beat = 0, bar / weight
+        left_weight, left_sum, _ = add_up(ordering, 0, first - 1, shift)
+        stretch = STRETCH if last > len(gains) else len(gains)
+        for start in range(first - 1, last, stretch):
+            stop = min(start + stretch, last)
+            if stop - start == STRETCH:  # Most stretches can be passed over on their totals.
+                more_weight, more_sum, travel = add_up(ordering, start, start + STRETCH, shift)
+                end_weight, end_sum = left_weight + more_weight, left_sum + more_sum
+                furthest = (abs(left_sum + end_sum) + travel) / 2  # that S can get from zero
+                least = min(balance(left_weight, weight), balance(end_weight, weight))
+                if furthest**2 < to_beat * least or (check_all and tied(ordering, start, stop)):
+                    left_weight, left_sum = end_weight, end_sum
+                    continue
+
+            peak = 0.0
+            for k in range(stop - start):
+                own_weight, own_sum = sums_at(ordering, start + k, shift)
+                left_weight, left_sum = left_weight + own_weight, left_sum + own_sum
+                gain = left_sum**2 / balance(left_weight, weight)
+                if not gain < np.inf:
+                    gain = 0.0
+                if check_all and gain > to_beat and not can_cut(ordering, start + k + 1):
+                    gain = 0.0
+                gains[k], peak = gain, gain if gain > peak else peak
+            if peak > to_beat:
+                k = 0
+                while gains[k] < peak - margin / weight:
+                    k += 1
+                best, to_beat = start + k + 1, peak + margin / weight
+        if not best or can_cut(ordering, best):
+            break
+    return best, to_beat * weight
+
+
+@inlined
+def balance(left_weight: float, weight: float) -> float:
+    """W_left W_right. Over a stretch it is least at one end."""
+    return left_weight * (weight - left_weight)
+
+
+@fused
+def sums_at(ordering: Ordering, i: int, shift: float) -> tuple[float, float]:
+    """An item's w, and its w (y - node mean)."""
+    item = ordering.items[np.uint64(i)]
+    return ordering.sums[item, 0], ordering.sums[item, 1] - shift * ordering.sums[item, 0]
+
+
+@inlined
+def add_up(ordering: Ordering, start: int, stop: int, shift: float) -> tuple[float, float, float]:
+    """The totals of `sums_at` over some items, and the total size of the second."""
+    weight, total, travel = 0.0, 0.0, 0.0
+    for i in range(start, stop):
+        look_ahead(ordering.sums, ordering.items, i)
+        own_weight, own_sum = sums_at(ordering, i, shift)
+        weight, total, travel = weight + own_weight, total + own_sum, travel + abs(own_sum)
+    return weight, total, travel
 
 
 @inner
 def best_cut_for_lines(
-    ordering: Ordering,
-    first: int,
-    last: int,
-    step: int,
-    regressors: Floats,
-    line: Floats,
-    scratch: Floats,
-    bar: float,
-    margin: float,
+    ordering: Ordering, first: int, last: int, step: int, scratch: Floats, bar: float, margin: float
 ) -> tuple[int, float]:
-    """The gain is what a line on each side explains of the residuals from the node's `line`.
+    """The gain is what a line on each side explains of the residuals from the node's line.
 
     The items are rows. Cuts are tried at least `step` rows apart.
     """
-    size = regressors.shape[1] + 2
-    whole, left, side = scratch[0], scratch[1], scratch[2]
-    terms, floors = scratch[3, 0], scratch[3, 1]
+    sums, size = ordering.sums, scratch.shape[1]
+    whole, left, side, floors = scratch[0], scratch[1], scratch[2], scratch[3, 0, :size]
     left[:] = 0.0
     best, next_cut = 0, first
     for i in range(1, last + 1):
+        look_ahead(sums, ordering.items, i)
         item = ordering.items[i - 1]
-        add_row(left, terms, ordering.sums[item], regressors[ordering.rows[item]], line)
+        add_moments(left, sums[item, 2:], size, sums[item, 0])
         if i < next_cut or not can_cut(ordering, i):
             continue
         gain, next_cut = 0.0, i + step
@@ -102,26 +147,15 @@ def best_cut_for_lines(
     return best, bar
 
 
-@inlined
-def add_row(moments: Floats, terms: Floats, sums: Floats, x: Floats, line: Floats) -> None:
-    """Add the products of 1, the centred regressors and the residual."""
-    terms[0], terms[-1] = 1.0, sums[1] / sums[0]
-    for j in range(len(x)):
-        terms[1 + j] = centred(x, line, j)
-    add_moments(moments, terms, sums[0])
-
-
 @inner
-def prepare_for_lines(
-    rows: Ints, sums: Floats, regressors: Floats, line: Floats, scratch: Floats
-) -> None:
+def prepare_for_lines(sums: Floats, line: Floats, scratch: Floats) -> None:
     """Put the whole node's moments in `scratch`, for `best_cut_for_lines`."""
-    whole, terms, floors = scratch[0], scratch[3, 0], scratch[3, 1]
+    whole, floors, size = scratch[0], scratch[3, 0], scratch.shape[1]
     whole[:] = 0.0
-    for i in range(len(rows)):
-        add_row(whole, terms, sums[i], regressors[rows[i]], line)
+    for i in range(len(sums)):
+        add_moments(whole, sums[i, 2:], size, sums[i, 0])
     floors[0] = COLLINEAR * whole[0, 0]
-    for a in range(1, regressors.shape[1] + 1):
+    for a in range(1, size - 1):
         floors[a] = max(COLLINEAR * whole[a, a], whole[0, 0] * (CONSTANT * line[a]) ** 2)
 
 

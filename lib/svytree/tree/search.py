@@ -7,7 +7,6 @@ import numpy as np
 from svytree.inputs import Floats, Ints
 from svytree.tree.compiled import inlined, inner, pasted
 from svytree.tree.histograms import cuts_between_slots, order_slots
-from svytree.tree.lines import fit_line
 from svytree.tree.nodes import ABSENT, LEFT, RIGHT
 from svytree.tree.scoring import (
     Ordering,
@@ -34,13 +33,12 @@ def find_split(
     """
     task, histogram = space.tasks[top], space.histograms[top]
     start, stop, node = task.start, task.stop, space.nodes[task.node]
-    rows, sums, regressors = space.rows[start:stop], space.sums[start:stop], sample.regressors
-    for_lines = regressors.shape[1] > 0
+    rows, sums = space.rows[start:stop], space.sums[start:stop]
+    for_lines = sample.regressors.shape[1] > 0
     limited = settings.min_effective > 1 or settings.min_psus > 1
     allowed = space.flags[0, : len(rows) * limited]
     if for_lines:
-        fit_line(rows, regressors, sample.y, sample.w, space.line, space.moments[0])
-        prepare_for_lines(rows, sums, regressors, space.line, space.moments)
+        prepare_for_lines(sums, space.lines[top], space.moments)
     step = max(1, len(rows) // settings.tried_cuts) if settings.tried_cuts else 1
     bar = margin = TIE * node.deviance
     found, untried = False, settings.tried_columns
@@ -62,9 +60,8 @@ def find_split(
                 items, values, in_bins = space.spare[1, : len(rows)], space.keys, False
         item_sums, item_rows = (histogram, space.slots) if in_bins else (sums, rows)
 
-        n_missing = 0
-        while n_missing < len(items) and np.isnan(values[item_rows[items[-1 - n_missing]]]):
-            n_missing += 1
+        gappy = place < 0 or np.isnan(values[table.order[place, -1]])
+        n_missing = count_missing(items, item_rows, values) if gappy else 0
         for missing_first in range(2 if n_missing and not table.unordered[j] else 1):
             if missing_first:
                 for i in range(len(items)):
@@ -79,11 +76,11 @@ def find_split(
                 mark_allowed(ordering, sample.psu, least, settings.min_psus, space.flags[1])
             if for_lines:
                 cut, bar = best_cut_for_lines(
-                    ordering, first, last, step, regressors, space.line, space.moments, bar, margin
+                    ordering, first, last, step, space.moments, bar, margin
                 )
             else:
                 cut, bar = best_cut_for_means(
-                    ordering, first, last, node.weight, task.shift, bar, margin
+                    ordering, first, last, node.weight, task.shift, space.gains, bar, margin
                 )
             if cut:
                 found, task.cut, task.rotated = True, cut, n_missing * missing_first
@@ -96,6 +93,18 @@ def find_split(
                 if table.unordered[j]:
                     node.cut = np.nan
     return found
+
+
+@inlined
+def count_missing(items: Ints, rows: Ints, values: Floats) -> int:
+    """How many items at the end have no value, by steps that double and then halve."""
+    count, step = 0, 1
+    while step:
+        if count + step <= len(items) and np.isnan(values[rows[items[-count - step]]]):
+            count, step = count + step, 2 * step
+        else:
+            step //= 2
+    return count
 
 
 @inner

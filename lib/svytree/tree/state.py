@@ -6,10 +6,12 @@ import numpy as np
 
 from svytree.inputs import Flags, Floats, Ints
 from svytree.tree.compiled import compiled
+from svytree.tree.lines import padded
 from svytree.tree.nodes import NODE, Nodes
 from svytree.tree.table import Table
 
 MOST_SIDES = 10**9
+SHORT_ORDERING = 256  # up to here, all cuts are scored as one stretch
 
 
 class Sample(NamedTuple):
@@ -51,13 +53,14 @@ class Workspace(NamedTuple):
     tasks: Nodes
     rows: Ints  # grouped by node; see `partition`
     lists: Ints  # for each sorted column, each node's rows in its order
-    sums: Floats  # beside `rows`: w, and w * (y - the node's centre or line)
+    sums: Floats  # beside `rows`: w, w * (y - the node's centre or line), and for lines the terms
     histograms: Floats  # per task and slot
     slots: Ints  # 0, 1, 2, ...
     spare: Ints  # 3 spare lists of rows or slots
     keys: Floats  # a spare number per row or slot
     flags: Flags  # 3 spare flags per row or slot
-    line: Floats
+    gains: Floats  # of the cuts in one stretch of an ordering
+    lines: Floats  # per task
     moments: Floats
 
 
@@ -65,25 +68,25 @@ class Workspace(NamedTuple):
 def workspace(table: Table, min_leaf: int, n_regressors: int) -> Workspace:
     """Room for any tree on a table of this shape, with leaves of `min_leaf` rows or more."""
     n, p = table.bins.shape
-    slots, most_levels = np.empty(len(table.slot_values), np.uint32), 0
-    for slot in range(len(slots)):
-        slots[slot] = slot
+    slots, most_levels = np.arange(len(table.slot_values)).astype(np.uint32), 0
     for j in range(p):
         most_levels = max(most_levels, table.levels[j])
     most_leaves, longest = n // min_leaf + 1, max(n, len(slots))
     most_tasks = int(np.log2(n)) + 3  # enough, because the smaller child is split first
+    n_terms = padded(n_regressors + 2) if n_regressors else 0
     return Workspace(
         np.empty(2 * most_leaves, NODE),
         np.empty(min(most_leaves * most_levels, MOST_SIDES), np.int8),
         np.empty(most_tasks, TASK),
         np.empty(n + 1, np.uint32),
         np.empty((len(table.order), n + 1), np.uint32),
-        np.empty((n, 2)),
+        np.empty((n, 2 + n_terms)),
         np.empty((most_tasks, len(slots), 4)),
         slots,
         np.empty((3, longest), np.uint32),
         np.empty(longest),
         np.empty((3, longest), np.bool_),
-        np.empty(2 * n_regressors + 1),
-        np.empty((4, n_regressors + 2, n_regressors + 2)),
+        np.empty(SHORT_ORDERING),
+        np.empty((most_tasks, 2 * n_regressors + 1)),
+        np.empty((4, n_regressors + 2, n_terms)),
     )

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from svytree.inputs import Floats, Ints
+from svytree.threads import in_threads
 from svytree.tree.compiled import compiled
 from svytree.tree.lines import line_at
-from svytree.tree.nodes import Tree, find_leaves
+from svytree.tree.nodes import Tree
 from svytree.tree.pruning import pruned_nodes, subtree_sequence
 from svytree.tree.recipe import Recipe
+from svytree.tree.routing import find_leaves
 from svytree.tree.state import Workspace
 from svytree.tree.training import Training
 
@@ -52,11 +53,7 @@ def cross_validate(
         leaves = find_leaves(grown, X[held_out])
         return grown.nodes, lines, held_out, leaves, kept_share
 
-    numbers = range(fold_of_row.max() + 1)
-    if n_jobs is None:  # on a small sample, joblib would cost more than the trees
-        folds = list(map(leave_out, numbers))
-    else:
-        folds = Parallel(n_jobs, require="sharedmem")(map(delayed(leave_out), numbers))
+    folds = list(in_threads(leave_out, fold_of_row.max() + 1, n_jobs))
 
     def held_out_errors(candidates: Any) -> tuple[Floats, Floats]:
         """Each candidate's mean squared error, and what each PSU adds to its sampling error."""
