@@ -96,7 +96,7 @@ def as_numbers(values: Any, what: str, *, gaps: bool = False) -> Floats:
 def as_weights(values: Any, what: str = "weight") -> Floats:
     """Weights: finite, none negative, not all zero."""
     array = as_numbers(values, what)
-    least = array[array.argmin()]
+    least = array.min() if array.size > 2000 else array[array.argmin()]  # each the quicker
     if least < 0:
         raise ValueError(
             f"{describe(values, what)} is negative in {first_rows(values, array < 0)}."

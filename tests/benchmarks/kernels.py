@@ -52,11 +52,13 @@ def binned_density(x, w, h, kernel):
 
     spread = h if kernel == "gaussian" else h / np.sqrt(5)
     fitted = FFTKDE(kernel[:3] if kernel != "gaussian" else kernel, spread)
-    return fitted.fit(np.asarray(x), np.asarray(w)).evaluate(np.linspace(-6, 6, 1201))[400:801]
+    weights = w if w is None else np.asarray(w)
+    return fitted.fit(np.asarray(x), weights).evaluate(np.linspace(-6, 6, 1201))[400:801]
 
 
 def kernel_density(n, form, kernel):
     _, x, _, w, h = draw(n, form)
+    w = None if form == "unweighted" else w
     ours = Call(partial(density, x, GRID, weights=w, bandwidth=h, kernel=kernel), estimate)
     peers = []
     if kernel == "gaussian" and (form == "array" or n < 10**6):
@@ -114,4 +116,6 @@ def cases():
         yield "band of a curve", "frame", n, partial(band, n, True)
         yield "band of a density", "frame", n, partial(band, n, False)
         yield "bandwidth choice", "array", n, partial(bandwidth_choice, n)
-    yield "density, Epanechnikov", "array", n, partial(kernel_density, n, "array", "epanechnikov")
+    yield "density", "unweighted", n, partial(kernel_density, n, "unweighted", "gaussian")
+    for form in "array", "unweighted":
+        yield "density, Epanechnikov", form, n, partial(kernel_density, n, form, "epanechnikov")

@@ -79,6 +79,21 @@ def locate(x: float, fences: Floats, guess: Ints, scale: float) -> np.int64:
 
 
 @compiled
+def locate_all(x: Floats, cells: tuple, even: bool, found: Ints) -> None:
+    """The cell of each x. Cells of one width need no table, and several rows are placed at once."""
+    fences, guess, scale = cells
+    low, high, count = fences[0], fences[-2], fences.size - 2.0
+    if even:
+        per_width = count / (high - low)
+        for i in range(x.size):
+            inside = min(max((x[i] - low) * per_width + 1, 1.0), count)
+            found[i] = np.int32(0.0 if x[i] < low else count + 1 if x[i] >= high else inside)
+    else:
+        for i in range(x.size):
+            found[i] = locate(x[i], fences, guess, scale)
+
+
+@compiled
 def add_moments(
     x: Floats,
     y: Floats,
@@ -87,20 +102,19 @@ def add_moments(
     cells: tuple,
     centres: Floats,
     h: float,
+    gaussian: bool,
     to: Floats,
 ) -> None:
     """Add w t**k to `to[cell, 0, k]` and, given a y, w (y - level) t**k to `to[cell, 1, k]`."""
-    (fences, guess, scale), per_h, terms = cells, 1 / h, to.shape[2]
-    starts, offsets = np.empty(BATCH, np.int64), np.empty(BATCH)
+    per_h, terms, found = 1 / h, to.shape[2], np.empty(BATCH, np.uint32)
     for first in range(0, x.size, BATCH):
         # Finding a batch of cells before adding to any lets the processor overlap the rows.
         batch = slice(first, first + BATCH)
         xs, ys, ws = x[batch], y[batch], w[batch]
+        locate_all(xs, cells, gaussian, found)
         for i in range(xs.size):
-            cell = locate(xs[i], fences, guess, scale)
-            starts[i], offsets[i] = 2 * terms * cell, (xs[i] - centres[np.uint64(cell)]) * per_h
-        for i in range(xs.size):
-            start, t, weight = starts[i], offsets[i], ws[i] if w.size else 1.0
+            start, t = 2 * terms * found[i], (xs[i] - centres[found[i]]) * per_h
+            weight = ws[i] if w.size else 1.0
             weighted = weight * (ys[i] - level) if y.size else 0.0
             further = add_powers(to, start, weight, t)
             if terms > 8:

@@ -10,6 +10,7 @@ from svytree.design import Design, as_design
 from svytree.design.domains import t_multiplier
 from svytree.inputs import (
     Floats,
+    as_floats,
     as_numbers,
     as_weights,
     is_number,
@@ -90,11 +91,12 @@ def density(
         at = covering_grid(rows.x, w, h * (3 if gaussian else 1))
     grid, back = as_grid(at, w.size)
     fits, _ = fit_windows(rows.x, rows.y, w, grid, h, gaussian, 0)
-    columns = [fits.mass / w.sum()]
+    total = w.sum() if w.strides[0] else w[0] * w.size
+    columns = [fits.mass / total]
     if design is not None:
         # In the terms of a local fit: nothing is fitted, and the lever is a constant.
         fits.coefficients[:], fits.estimate[:], fits.levers[:] = 0, 0, 0
-        fits.levers[0] = 1 / w.sum()
+        fits.levers[0] = 1 / total
         columns += band(rows, grid, h, gaussian, fits, columns[0], level)
     columns[:4] = [np.maximum(column, 0) / h for column in columns[:4]]
     return table([grid, *columns], back, bandwidth=h, missing=rows.missing)
@@ -213,14 +215,17 @@ def bandwidth_errors(
 
 def usable_rows(design: Design | None, weights: Any, **columns: Any) -> Rows:
     """Check x and any other columns against the design, and keep the rows that can be used."""
-    values = [as_numbers(column, what, gaps=True) for what, column in columns.items()]
+    values = [as_floats(column, what) for what, column in columns.items()]
+    complete = all(0 < column.size == np.count_nonzero(np.isfinite(column)) for column in values)
+    if not complete:  # gaps are allowed; anything else gets its message
+        values = [as_numbers(column, what, gaps=True) for what, column in columns.items()]
     if design is None:  # a Design would copy the weights, which costs a third as much as the fit
         same_rows(**columns, weights=weights)
         w = np.broadcast_to(1.0, values[0].size) if weights is None else as_weights(weights)
     else:
         w = as_design(design, weights, **columns).weights
     missing = 0
-    if (w.strides[0] and w.min() == 0) or any(np.isnan(column.min()) for column in values):
+    if not complete or (w.strides[0] and w.min() == 0):
         used = (w > 0) & ~np.isnan(values).any(axis=0)
         if not used.any():
             raise ValueError(f"{' or '.join(columns)} is missing in every row that has any weight.")

@@ -56,9 +56,8 @@ def fit_windows(
         cells = fences, guess, tabulate(fences, guess)
         moments = np.zeros((centres.size, 2, TERMS if gaussian or degree == 3 else 8))
         # Equal weights come as one number repeated, which is passed on as no weights at all.
-        add_moments(
-            x, y, w if w.strides[0] else read_only(NO_RESPONSE), level, cells, centres, h, moments
-        )
+        unequal = w if w.strides[0] else read_only(NO_RESPONSE)
+        add_moments(x, y, unequal, level, cells, centres, h, gaussian, moments)
         sums, bulk = np.zeros((1 + (y.size > 0), 2 * degree + 1, grid.size)), np.zeros(grid.size)
         add_window_sums(moments, centres, grid, h, gaussian, sums, bulk)
         np.maximum(sums[0, 0], 0, out=fits.mass)
