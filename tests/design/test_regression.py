@@ -35,6 +35,16 @@ def test_units_do_not_matter(scale, offset):
     assert_allclose(found.loc["a", "estimate":"se"] * scale, PLAIN.loc["a", "estimate":"se"], 1e-6)
 
 
+@pytest.mark.parametrize("scale", [1e-20, 1e15, 1e20, 1e100])
+@pytest.mark.parametrize("column", range(3))
+def test_one_column_in_very_different_units_changes_only_its_own_term(column, scale):
+    rng = np.random.default_rng(0)
+    X, design = rng.normal(3, 1, (500, 3)).cumsum(axis=1), Design(rng.gamma(2, size=500))
+    y, units = X.sum(axis=1) + rng.normal(size=500), np.where(np.arange(3) == column, scale, 1)
+    plain, scaled = (design.regression(Z, y).table[["estimate", "se"]] for Z in (X, X * units))
+    assert_allclose(scaled.mul([1, *units], axis=0), plain, rtol=1e-9)
+
+
 def test_constant_and_repeated_predictors_get_no_coefficient():
     found = DESIGN.regression(X.assign(c=X.a - 2 * X.b, d=7), Y).table
     assert_allclose(found[:3], PLAIN)

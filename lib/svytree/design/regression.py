@@ -77,6 +77,12 @@ def independent_columns(gram: Floats) -> Flags:
     return np.diag(factor) > 0
 
 
+def invert(gram: Floats) -> Floats:
+    """The inverse of cross-products. Scaling first keeps the columns' units out of the pivoting."""
+    units = np.outer(root := np.sqrt(np.diag(gram)), root)
+    return np.linalg.inv(gram / units) / units
+
+
 def model_matrix(X: Any, used: Flags) -> tuple[Floats, list[Any], list[Any]]:
     """The used rows of X as numbers after a column of ones, with each term's name and source."""
     frame = pd.DataFrame(X, copy=False).infer_objects()
@@ -136,7 +142,7 @@ def least_squares(matrix: Floats, y: Floats, weights: Floats) -> Fit:
     """Fit a matrix whose first column is ones. Overwrites `matrix`."""
     means, gram = centre(matrix, weights)
     kept = independent_columns(gram)
-    matrix, inverse = matrix if kept.all() else matrix[:, kept], np.linalg.inv(gram[kept][:, kept])
+    matrix, inverse = matrix if kept.all() else matrix[:, kept], invert(gram[kept][:, kept])
     level = weights @ y / weights.sum()
     slopes = inverse @ ((weights * (y - level)) @ matrix)
     residuals = y - level - matrix @ slopes
@@ -155,7 +161,7 @@ def coefficient_covariance(design: "Design", fit: Fit) -> Floats:
     for r, replicate in enumerate(design.replicate_weights.T):
         weighted = fit.centred.T * replicate
         if independent_columns(gram := weighted @ fit.centred).all():
-            shifts[r] = np.linalg.solve(gram, weighted @ fit.residuals)
+            shifts[r] = invert(gram) @ (weighted @ fit.residuals)
     spread = between_replicates(shifts, design.replicate_scale).covariance()
     return fit.to_origin @ spread @ fit.to_origin.T
 
