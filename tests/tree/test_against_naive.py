@@ -84,6 +84,63 @@ def test_linear_split_is_the_best_for_two_lines(seed):
     assert w @ (y - tree.predict(X)) ** 2 == pytest.approx(best)
 
 
+def test_linear_split_with_more_terms_than_one_instruction_adds():
+    rng = np.random.default_rng(0)
+    X, y, w = pd.DataFrame(rng.normal(size=(80, 17))), rng.normal(size=80), rng.lognormal(size=80)
+    tree = SurveyTree(30, 2, 0, None, "linear", split="linear", max_depth=1).fit(X, y, w)
+    splits = [s for s in every_split(X) if 30 <= s.sum() <= 50]
+    best = min(split_cost([s, ~s], y, w, X.to_numpy()) for s in splits)
+    assert w @ (y - tree.predict(X)) ** 2 == pytest.approx(best)
+
+
+def best_gain(x, y, w, min_leaf):
+    """Of all cuts of one column, with its gaps on either side."""
+    best = 0.0
+    for filled in np.nan_to_num(x, nan=-1e9), np.nan_to_num(x, nan=1e9):
+        order = np.argsort(filled)
+        left = np.cumsum(w[order])[:-1]
+        sums = np.cumsum((w * (y - np.average(y, weights=w)))[order])[:-1]
+        gains = sums**2 * w.sum() / (left * (w.sum() - left)) * (np.diff(filled[order]) > 0)
+        best = max(best, gains[min_leaf - 1 : len(x) - min_leaf].max())
+    return best
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_passing_over_stretches_of_a_long_column_loses_no_cut(seed):
+    rng = np.random.default_rng(seed)
+    n, min_leaf = rng.integers(1000, 4000), rng.choice([1, 7, 100])
+    X = rng.random((n, 4))
+    X[:, 1] = X[:, 1].clip(0.5)  # one long run of ties
+    X[:, 2] = (X[:, 2] * 400).round() / 400  # many short ones
+    y = rng.standard_t(2 + seed % 5, n) + seed % 3 * (X[:, seed % 4] > rng.random())
+    w = rng.lognormal(0, seed % 7 / 2, n)
+    X[rng.random(X.shape) < 0.1 * (seed % 2)] = np.nan
+    if seed % 5 == 0:  # so that the greatest gain lies between tied rows
+        X, y, w = X[np.argsort(y)], np.sort(y), w[np.argsort(y)]
+    tree = SurveyTree(min_leaf, 2, 0, None, max_depth=1).fit(X, y, w)
+    best = max(best_gain(x, y, w, min_leaf) for x in X.T)
+    assert deviance(y, w) - stump_cost(tree, X, y, w) == pytest.approx(best)
+
+
+def walk(nodes, row):
+    t = 0
+    while (node := nodes[t])["left"] != t:
+        value = row[node["feature"]]
+        left = node["missing_left"] if np.isnan(value) else value < node["cut"]
+        t = node["left" if left else "right"]
+    return t
+
+
+@pytest.mark.parametrize("layout", "CF")
+@pytest.mark.parametrize("max_depth", [0, 1, 5, 30])
+def test_small_and_large_trees_route_rows_as_a_walk_from_the_root_does(layout, max_depth):
+    rng = np.random.default_rng(0)
+    X, new = np.where(rng.random((2, 700, 4)) < 0.1, np.nan, rng.normal(size=(2, 700, 4)))
+    tree = SurveyTree(1, 2, 0, None, max_depth=max_depth).fit(X, rng.normal(size=700))
+    expected = [walk(tree.tree_.nodes, row) for row in new]
+    np.testing.assert_array_equal(tree.apply(np.asarray(new, order=layout)), expected)
+
+
 def test_linear_splits_find_a_kink_and_stop():
     x = np.linspace(0, 1, 400)[:, None]
     y = np.abs(x[:, 0] - 0.3)

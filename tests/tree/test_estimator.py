@@ -23,7 +23,7 @@ WEIGHTS_ARE_NOT_REPEATS = {
 
 @parametrize_with_checks(
     [SurveyTree(), SurveyTree(leaf="linear", split="linear", prune=None)],
-    expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS,
+    expected_failed_checks=lambda tree: WEIGHTS_ARE_NOT_REPEATS if tree.prune else {},
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -140,6 +140,11 @@ class Design:
         return self._units.psu_strata
 
     @property
+    def sampled_psus(self) -> Ints:
+        """For each stratum, the number of PSUs drawn, with those that a subset has emptied."""
+        return self._units.sampled
+
+    @property
     def sampling_fractions(self) -> Floats:
         """For each row, the fraction of its stratum's PSUs that were sampled; 0 without `fpc`."""
         return self._units.fractions[self.psu_strata][self.psu_codes]

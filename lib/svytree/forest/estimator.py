@@ -11,7 +11,7 @@ from svytree.forest.blending import blend_and_check
 from svytree.forest.candidates import MANY_ROWS, grow_candidates
 from svytree.forest.groves import Ground
 from svytree.inputs import Floats, one_of, real_number, whole_number, yes_or_no
-from svytree.tree.estimator import MOST_ROWS, SurveyRegressor
+from svytree.tree.estimator import SurveyRegressor
 from svytree.tree.state import Settings
 from svytree.tree.training import prepare
 
@@ -170,16 +170,8 @@ class SurveyForest(SurveyRegressor):
     def _settings(self, n: int, p: int) -> Settings:
         min_leaf = max(2, round(n**0.5 / 25)) if self.min_leaf is None else self.min_leaf
         share = real_number(self.column_share, "column_share", 0, 1)
-        return Settings(
-            whole_number(min_leaf, "min_leaf", 1, MOST_ROWS),
-            whole_number(self.min_split, "min_split", 1, MOST_ROWS),
-            0.0,
-            whole_number(self.max_depth, "max_depth", 0, 1000),
-            real_number(self.min_effective, "min_effective", 0, MOST_ROWS),
-            whole_number(self.min_psus, "min_psus", 1, MOST_ROWS),
-            tried_columns=max(1, math.ceil(share * p - 1e-9)),
-            tried_cuts=TRIED_CUTS,
-        )
+        tried = max(1, math.ceil(share * p - 1e-9))
+        return self._limits(min_leaf, 0.0)._replace(tried_columns=tried, tried_cuts=TRIED_CUTS)
 
     def predict(self, X: Any) -> Floats:
         """The estimate of the population regression at each row. Columns are matched by name."""

@@ -86,7 +86,7 @@ def spread_of_rows(design: Design, centre: bool) -> Measure:
     strata, w = design.psu_strata, design.weights
     first = np.zeros(w.size, dtype=bool)
     first[np.unique(strata, return_index=True)[1]] = True
-    stand_ins, m = design.subset(first), design._units.sampled[:, None]
+    stand_ins, m = design.subset(first), design.sampled_psus[:, None]
     shares, squared_shares = (np.bincount(strata, (w / w.sum()) ** k)[:, None] for k in (1, 2))
 
     def measure(sums: Floats) -> list[Floats]:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import compiled, inner
+from svytree.tree.compiled import compiled
 from svytree.tree.growth import OWN_ALPHA, grow_in
 from svytree.tree.lines import fit_lines, line_at
 from svytree.tree.nodes import Tree
-from svytree.tree.pruning import SAME_ALPHA, prune
-from svytree.tree.routing import find_leaves, goes_left
+from svytree.tree.pruning import SAME_ALPHA, prune, pruned_nodes
+from svytree.tree.routing import find_leaves
 from svytree.tree.state import Sample, Settings, Workspace, workspace
 from svytree.tree.table import Table
 
@@ -102,31 +102,18 @@ def best_tree(
             share += kept[row]
         share /= root.weight
         grown = grow_plain(space, table, y, kept, DEFAULT_LIMITS, CP * root.deviance * share)
-        add_losses(grown, share, alphas, X, y, w, kept, risk, squares)
+        ends = pruned_nodes(grown.nodes, alphas, share)
+        for row, leaf in enumerate(find_leaves(grown, X)):
+            for k in range(len(alphas) if kept[row] == 0 else 0):
+                loss = (y[row] - grown.nodes[ends[leaf, k]].mean) ** 2
+                risk[k] += w[row] * loss
+                squares[k] += w[row] * loss**2
     bar, chosen = np.inf, 0
     for k in range(len(alphas)):
         bar = min(bar, risk[k] + np.sqrt(max(0.0, squares[k] - risk[k] ** 2 / root.weight)))
     while risk[chosen] > bar:
         chosen += 1
     return prune(tree, alphas[chosen])
-
-
-@inner
-def add_losses(
-    tree: Tree, share: float, alphas: Floats,
-    X: Floats, y: Floats, w: Floats, kept: Floats, risk: Floats, squares: Floats,
-) -> None:  # fmt: skip
-    """Walk each held-out row down the tree, further as alpha falls, and sum w l and w l²."""
-    for row in range(len(y)):
-        if kept[row] == 0:
-            node = tree.nodes[0]
-            for k in range(len(alphas)):
-                while node.alpha > alphas[k] * share * SAME_ALPHA:
-                    left = goes_left(node, tree.sides, X[row, node.feature])
-                    node = tree.nodes[node.left if left else node.right]
-                loss = (y[row] - node.mean) ** 2
-                risk[k] += w[row] * loss
-                squares[k] += w[row] * loss**2
 
 
 @compiled

@@ -29,9 +29,13 @@ CP_UNPRUNED, CP_PRUNED = 0.01, 0.001
 
 
 class SurveyRegressor(RegressorMixin, BaseEstimator):
-    """What the tree and the forest share: the predictors they were fitted to."""
+    """What the tree and the forest share: their limits on growth, and the predictors seen."""
 
     predictors_: Predictors
+    min_split: int
+    max_depth: int
+    min_effective: float
+    min_psus: int
 
     @property
     def n_features_in_(self) -> int:
@@ -57,6 +61,16 @@ class SurveyRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _limits(self, min_leaf: int, cp: float) -> Settings:
+        return Settings(
+            whole_number(min_leaf, "min_leaf", 1, MOST_ROWS),
+            whole_number(self.min_split, "min_split", 1, MOST_ROWS),
+            real_number(cp, "cp", 0, np.inf),
+            whole_number(self.max_depth, "max_depth", 0, 1000),
+            real_number(self.min_effective, "min_effective", 0, MOST_ROWS),
+            whole_number(self.min_psus, "min_psus", 1, MOST_ROWS),
+        )
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -201,21 +215,15 @@ class SurveyTree(SurveyRegressor):
     def _make_recipe(self, predictors: Predictors) -> Recipe:
         linear_leaves = one_of(self.leaf, MODELS, "leaf") == "linear"
         linear_splits = one_of(self.split, MODELS, "split") == "linear"
-        min_leaf = whole_number(self.min_leaf, "min_leaf", 1, MOST_ROWS)
         n_numeric = len(predictors.levels) - len(predictors.categories)
         if linear_splits and not linear_leaves:
             raise ValueError("split='linear' chooses splits for linear leaves: set leaf='linear'.")
         if linear_leaves and n_numeric > MOST_REGRESSORS:
             raise ValueError(f"Linear leaves take {MOST_REGRESSORS} columns, not {n_numeric}.")
         default_cp = CP_UNPRUNED if self.prune is None else CP_PRUNED
-        settings = Settings(
-            max(min_leaf, n_numeric + 2) if linear_splits else min_leaf,
-            whole_number(self.min_split, "min_split", 1, MOST_ROWS),
-            default_cp if self.cp is None else real_number(self.cp, "cp", 0, np.inf),
-            whole_number(self.max_depth, "max_depth", 0, 1000),
-            real_number(self.min_effective, "min_effective", 0, MOST_ROWS),
-            whole_number(self.min_psus, "min_psus", 1, MOST_ROWS),
-        )
+        settings = self._limits(self.min_leaf, default_cp if self.cp is None else self.cp)
+        if linear_splits:
+            settings = settings._replace(min_leaf=max(settings.min_leaf, n_numeric + 2))
         weighted_growth = yes_or_no(self.weighted_growth, "weighted_growth")
         weighted_leaves = yes_or_no(self.weighted_leaves, "weighted_leaves")
         return Recipe(settings, linear_leaves, linear_splits, weighted_growth, weighted_leaves)

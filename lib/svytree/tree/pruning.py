@@ -91,13 +91,12 @@ def subtree_sequence(tree: Tree, least_alpha: float) -> tuple[Floats, Ints, Floa
 
 
 @compiled
-def pruned_nodes(nodes: Nodes, leaves: Ints, alphas: Floats) -> Ints:
-    """Rows x alphas: where each row ends when the tree is pruned at each falling alpha."""
-    reached = np.empty((len(leaves), len(alphas)), np.uint32)
-    for row in range(len(leaves)):
-        t = np.int64(leaves[row])
-        for k in range(len(alphas) - 1, -1, -1):
-            while t > 0 and nodes[nodes[t].parent].alpha <= alphas[k] * SAME_ALPHA:
-                t = nodes[t].parent
-            reached[row, k] = t
-    return reached
+def pruned_nodes(nodes: Nodes, alphas: Floats, share: float) -> Ints:
+    """Nodes x alphas: where a node's rows end if the tree is pruned at this share of each alpha."""
+    ends = np.zeros((len(nodes), len(alphas)), np.uint32)
+    for t in range(1, len(nodes)):
+        parent = nodes[t].parent
+        for k in range(len(alphas)):
+            stays = nodes[parent].alpha > alphas[k] * share * SAME_ALPHA
+            ends[t, k] = t if stays else ends[parent, k]
+    return ends

@@ -59,7 +59,7 @@ def cross_validate(
         """Each candidate's mean squared error, and what each PSU adds to its sampling error."""
         totals = np.zeros((len(psu_shares), len(tested[candidates])))
         for nodes, lines, held_out, leaves, share in folds:
-            ends = pruned_nodes(nodes, np.arange(len(nodes)), tested[candidates] * share)
+            ends = pruned_nodes(nodes, tested[candidates], share)
             add_losses(totals, ends, lines, held_out, leaves, regressors, y, shares, psu)
         return centre(totals, psu_shares), totals
 
