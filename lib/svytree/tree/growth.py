@@ -66,7 +66,9 @@ def split_nodes(
     while top >= 0:
         if n_sides > MOST_SIDES - 2**16:
             raise ValueError("Too many splits on so many categories: raise cp or min_leaf.")
-        if not (tasks[top].open and find_split(table, sample, settings, space, top, n_sides)):
+        if not (
+            tasks[top].open and find_split(table, sample, settings, space, top, n_sides, alpha)
+        ):
             top -= 1
             continue
         # The larger child takes over its parent's task and histogram; the smaller goes on top.

@@ -29,13 +29,8 @@ def find_leaves(tree: Tree, X: Floats) -> Ints:
     for t in range(len(tree.nodes) if small else 0):
         small &= not np.isnan(tree.nodes[t].cut)
     if small:
-        sweep(
-            tree.nodes,
-            X,
-            reached,
-            np.empty((len(tree.nodes), SWEPT)),
-            np.empty(X.shape[1], np.uint32),
-        )
+        copies = np.empty((len(tree.nodes), SWEPT))
+        sweep(tree.nodes, X, reached, copies, np.empty(X.shape[1], np.uint32))
     else:
         descend(tree, X, reached)
     return reached
@@ -43,7 +38,10 @@ def find_leaves(tree: Tree, X: Floats) -> Ints:
 
 @inlined
 def sweep(nodes: Nodes, X: Floats, reached: Ints, copies: Floats, first_use: Ints) -> None:
-    """Put each split to every row. Several rows are compared at once, so this suits few splits."""
+    """Put each split to every row. Several rows are compared at once, so this suits few splits.
+
+    The first split on a column copies a block of it to its own row of `copies`, for later ones too.
+    """
     for t in range(len(nodes) - 1, -1, -1):
         if nodes[t].left != t:
             first_use[nodes[t].feature] = t

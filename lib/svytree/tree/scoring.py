@@ -60,38 +60,49 @@ def best_cut_for_means(
     """
     # To look up a value is to wait for memory, so at first only the winning cut is checked.
     for check_all in range(2):
-        best, to_beat = 0, bar / weight
-        left_weight, left_sum, _ = add_up(ordering, 0, first - 1, shift)
-        stretch = STRETCH if last > len(gains) else len(gains)
-        for start in range(first - 1, last, stretch):
-            stop = min(start + stretch, last)
-            if stop - start == STRETCH:  # Most stretches can be passed over on their totals.
-                more_weight, more_sum, travel = add_up(ordering, start, start + STRETCH, shift)
-                end_weight, end_sum = left_weight + more_weight, left_sum + more_sum
-                furthest = (abs(left_sum + end_sum) + travel) / 2  # that S can get from zero
-                least = min(balance(left_weight, weight), balance(end_weight, weight))
-                if furthest**2 < to_beat * least or (check_all and tied(ordering, start, stop)):
-                    left_weight, left_sum = end_weight, end_sum
-                    continue
-
-            peak = 0.0
-            for k in range(stop - start):
-                own_weight, own_sum = sums_at(ordering, start + k, shift)
-                left_weight, left_sum = left_weight + own_weight, left_sum + own_sum
-                gain = left_sum**2 / balance(left_weight, weight)
-                if not gain < np.inf:
-                    gain = 0.0
-                if check_all and gain > to_beat and not can_cut(ordering, start + k + 1):
-                    gain = 0.0
-                gains[k], peak = gain, gain if gain > peak else peak
-            if peak > to_beat:
-                k = 0
-                while gains[k] < peak - margin / weight:
-                    k += 1
-                best, to_beat = start + k + 1, peak + margin / weight
+        best, new_bar = scan_means(
+            ordering, first, last, weight, shift, gains, bar / weight, margin / weight, check_all
+        )
         if not best or can_cut(ordering, best):
             break
-    return best, to_beat * weight
+    return best, new_bar * weight
+
+
+@inlined
+def scan_means(
+    ordering: Ordering, first: int, last: int, weight: float, shift: float,
+    gains: Floats, bar: float, margin: float, check_all: int,
+) -> tuple[int, float]:  # fmt: skip
+    """Score cuts a stretch at a time, as gain / W. Only `check_all` rules out cuts between ties."""
+    best, stretch = 0, STRETCH if last > len(gains) else len(gains)
+    left_weight, left_sum, _ = add_up(ordering, 0, first - 1, shift)
+    for start in range(first - 1, last, stretch):
+        stop = min(start + stretch, last)
+        if stop - start == STRETCH:  # In most, the totals show that no cut can reach the bar.
+            more_weight, more_sum, travel = add_up(ordering, start, start + STRETCH, shift)
+            end_weight, end_sum = left_weight + more_weight, left_sum + more_sum
+            furthest = (abs(left_sum + end_sum) + travel) / 2  # that S can get from zero
+            least = min(balance(left_weight, weight), balance(end_weight, weight))
+            if furthest**2 < bar * least or (check_all and tied(ordering, start, stop)):
+                left_weight, left_sum = end_weight, end_sum
+                continue
+
+        peak = 0.0
+        for k in range(stop - start):
+            own_weight, own_sum = sums_at(ordering, start + k, shift)
+            left_weight, left_sum = left_weight + own_weight, left_sum + own_sum
+            gain = left_sum**2 / balance(left_weight, weight)
+            if not gain < np.inf:  # the weight on the right is lost in rounding
+                gain = 0.0
+            if check_all and gain > bar and not can_cut(ordering, start + k + 1):
+                gain = 0.0
+            gains[k], peak = gain, gain if gain > peak else peak
+        if peak > bar:
+            k = 0
+            while gains[k] < peak - margin or gains[k] <= bar:
+                k += 1
+            best, bar = start + k + 1, peak + margin
+    return best, bar
 
 
 @inlined

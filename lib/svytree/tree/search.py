@@ -24,7 +24,13 @@ TIE = 1e-11  # gains within this share of the node's deviance are equal
 
 @pasted
 def find_split(
-    table: Table, sample: Sample, settings: Settings, space: Workspace, top: int, first_side: int
+    table: Table,
+    sample: Sample,
+    settings: Settings,
+    space: Workspace,
+    top: int,
+    first_side: int,
+    alpha: float,
 ) -> bool:
     """Write the best split of task `top` into the task and its node; return whether there is one.
 
@@ -41,6 +47,8 @@ def find_split(
         prepare_for_lines(sums, space.lines[top], space.moments)
     step = max(1, len(rows) // settings.tried_cuts) if settings.tried_cuts else 1
     bar = margin = TIE * node.deviance
+    if node.deviance <= 2 * alpha + task.debt or task.depth + 1 == settings.max_depth:
+        bar = max(bar, alpha + task.debt - margin)  # No further split could help to pay for this.
     found, untried = False, settings.tried_columns
 
     for j in range(len(table.place)):

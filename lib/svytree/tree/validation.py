@@ -6,7 +6,8 @@ import numpy as np
 
 from svytree.inputs import Floats, Ints
 from svytree.threads import in_threads
-from svytree.tree.compiled import compiled
+from svytree.tree.compiled import compiled, lean
+from svytree.tree.instructions import look_ahead, prefetch
 from svytree.tree.lines import line_at
 from svytree.tree.nodes import Tree
 from svytree.tree.pruning import pruned_nodes, subtree_sequence
@@ -50,7 +51,7 @@ def cross_validate(
         kept_weights[held_out] = 0.0
         grown = recipe.grow(training, regressors, kept_weights, tested[-1] * kept_share, space)
         lines = recipe.lines(grown, X, regressors, y, kept_weights, every_node=True)
-        leaves = find_leaves(grown, X[held_out])
+        leaves = find_leaves(grown, take_rows(X, held_out))
         return grown.nodes, lines, held_out, leaves, kept_share
 
     folds = list(in_threads(leave_out, fold_of_row.max() + 1, n_jobs))
@@ -96,6 +97,18 @@ def choose_size(table: dict[str, Any], rule: str) -> int:
 
 
 @compiled
+def take_rows(X: Floats, rows: Ints) -> Floats:
+    """`X[rows]`, for which NumPy takes several times as long."""
+    taken = np.empty((X.shape[1], len(rows))).T
+    for j in range(X.shape[1]):
+        column = X[:, j]
+        for i in range(len(rows)):
+            look_ahead(column, rows, i)
+            taken[i, j] = column[rows[i]]
+    return taken
+
+
+@lean
 def add_losses(
     totals: Floats,
     ends: Ints,
@@ -109,12 +122,16 @@ def add_losses(
 ) -> None:
     """Add each row's weighted squared errors to its PSU; `ends[leaf]` is its node at each size."""
     for i, row in enumerate(rows):
-        node, loss = -1, 0.0
-        for k in range(totals.shape[1]):
-            if ends[leaves[i], k] != node:
-                node = ends[leaves[i], k]
-                loss = w[row] * (y[row] - line_at(lines[node], regressors[row])) ** 2
-            totals[psu[row], k] += loss
+        look_ahead(y, rows, i)
+        look_ahead(w, rows, i)
+        look_ahead(psu, rows, i)
+        prefetch(totals, psu[rows[min(i + 16, len(rows) - 1)]])
+        x, path, out = regressors[row], ends[leaves[i]], totals[psu[row]]
+        loss = 0.0
+        for k in range(len(out)):
+            if len(x) == 0 or k == 0 or path[k] != path[k - 1]:  # only a line is worth a branch
+                loss = w[row] * (y[row] - line_at(lines[path[k]], x)) ** 2
+            out[k] += loss
 
 
 @compiled
