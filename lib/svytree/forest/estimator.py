@@ -11,7 +11,7 @@ from svytree.forest.blending import blend_and_check
 from svytree.forest.candidates import MANY_ROWS, grow_candidates
 from svytree.forest.groves import Ground
 from svytree.inputs import Floats, one_of, real_number, whole_number, yes_or_no
-from svytree.tree.estimator import MOST_ROWS, SurveyRegressor
+from svytree.tree.estimator import SurveyRegressor
 from svytree.tree.state import Settings
 from svytree.tree.training import prepare
 
@@ -143,19 +143,22 @@ class SurveyForest(SurveyRegressor):
         shrink = yes_or_no(self.shrink, "shrink")
         models, gains = grow_candidates(ground, settings, leaf, shrink)
         candidates = np.hstack([model.out_of_bag for model in models.values()])
-        labels = [(name, level) for name, model in models.items() for level in model.levels]
-        blend = pd.DataFrame(labels, columns=["model", "level"])
+        names = np.array([name for name, model in models.items() for _ in model.levels])
+        levels = np.concatenate([model.levels for model in models.values()])
         # Weights can do little inside a small leaf, so trees keep some of the sample's bias. The
         # weighted mean of their out-of-bag residuals measures it.
-        lifted = (blend.model != "trend").to_numpy() & shrink
+        lifted = (names != "trend") & shrink
         lifts = ground.mean(y[:, None] - candidates) * lifted
         candidates += lifts
         shares, predicted = blend_and_check(candidates, y, w, psu, folds, "trend" in models)
-        self.blend_ = blend.assign(error=scale**2 * ground.errors(candidates), share=shares)
+        errors = scale**2 * ground.errors(candidates)
+        self.blend_ = pd.DataFrame(
+            {"model": names, "level": levels, "error": errors, "share": shares}
+        )
         self._parts = [
             model.harvest(own)
             for name, model in models.items()
-            if (own := shares[blend.model == name]).any()
+            if (own := shares[names == name]).any()
         ]
         self.oob_error_, self.oob_se_ = mean_and_se((scale * (y - predicted)) ** 2, design)
         gains = gains.clip(0)
@@ -167,16 +170,8 @@ class SurveyForest(SurveyRegressor):
     def _settings(self, n: int, p: int) -> Settings:
         min_leaf = max(2, round(n**0.5 / 25)) if self.min_leaf is None else self.min_leaf
         share = real_number(self.column_share, "column_share", 0, 1)
-        return Settings(
-            whole_number(min_leaf, "min_leaf", 1, MOST_ROWS),
-            whole_number(self.min_split, "min_split", 1, MOST_ROWS),
-            0.0,
-            whole_number(self.max_depth, "max_depth", 0, 1000),
-            real_number(self.min_effective, "min_effective", 0, MOST_ROWS),
-            whole_number(self.min_psus, "min_psus", 1, MOST_ROWS),
-            tried_columns=max(1, math.ceil(share * p - 1e-9)),
-            tried_cuts=TRIED_CUTS,
-        )
+        tried = max(1, math.ceil(share * p - 1e-9))
+        return self._limits(min_leaf, 0.0)._replace(tried_columns=tried, tried_cuts=TRIED_CUTS)
 
     def predict(self, X: Any) -> Floats:
         """The estimate of the population regression at each row. Columns are matched by name."""

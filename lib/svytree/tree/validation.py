@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import compiled
+from svytree.threads import in_threads
+from svytree.tree.compiled import compiled, lean
+from svytree.tree.instructions import look_ahead, prefetch
 from svytree.tree.lines import line_at
-from svytree.tree.nodes import Tree, find_leaves
+from svytree.tree.nodes import Tree
 from svytree.tree.pruning import pruned_nodes, subtree_sequence
 from svytree.tree.recipe import Recipe
+from svytree.tree.routing import find_leaves
 from svytree.tree.state import Workspace
 from svytree.tree.training import Training
 
@@ -49,20 +51,16 @@ def cross_validate(
         kept_weights[held_out] = 0.0
         grown = recipe.grow(training, regressors, kept_weights, tested[-1] * kept_share, space)
         lines = recipe.lines(grown, X, regressors, y, kept_weights, every_node=True)
-        leaves = find_leaves(grown, X[held_out])
+        leaves = find_leaves(grown, take_rows(X, held_out))
         return grown.nodes, lines, held_out, leaves, kept_share
 
-    numbers = range(fold_of_row.max() + 1)
-    if n_jobs is None:  # on a small sample, joblib would cost more than the trees
-        folds = list(map(leave_out, numbers))
-    else:
-        folds = Parallel(n_jobs, require="sharedmem")(map(delayed(leave_out), numbers))
+    folds = list(in_threads(leave_out, fold_of_row.max() + 1, n_jobs))
 
     def held_out_errors(candidates: Any) -> tuple[Floats, Floats]:
         """Each candidate's mean squared error, and what each PSU adds to its sampling error."""
         totals = np.zeros((len(psu_shares), len(tested[candidates])))
         for nodes, lines, held_out, leaves, share in folds:
-            ends = pruned_nodes(nodes, np.arange(len(nodes)), tested[candidates] * share)
+            ends = pruned_nodes(nodes, tested[candidates], share)
             add_losses(totals, ends, lines, held_out, leaves, regressors, y, shares, psu)
         return centre(totals, psu_shares), totals
 
@@ -99,6 +97,18 @@ def choose_size(table: dict[str, Any], rule: str) -> int:
 
 
 @compiled
+def take_rows(X: Floats, rows: Ints) -> Floats:
+    """`X[rows]`, for which NumPy takes several times as long."""
+    taken = np.empty((X.shape[1], len(rows))).T
+    for j in range(X.shape[1]):
+        column = X[:, j]
+        for i in range(len(rows)):
+            look_ahead(column, rows, i)
+            taken[i, j] = column[rows[i]]
+    return taken
+
+
+@lean
 def add_losses(
     totals: Floats,
     ends: Ints,
@@ -112,12 +122,16 @@ def add_losses(
 ) -> None:
     """Add each row's weighted squared errors to its PSU; `ends[leaf]` is its node at each size."""
     for i, row in enumerate(rows):
-        node, loss = -1, 0.0
-        for k in range(totals.shape[1]):
-            if ends[leaves[i], k] != node:
-                node = ends[leaves[i], k]
-                loss = w[row] * (y[row] - line_at(lines[node], regressors[row])) ** 2
-            totals[psu[row], k] += loss
+        look_ahead(y, rows, i)
+        look_ahead(w, rows, i)
+        look_ahead(psu, rows, i)
+        prefetch(totals, psu[rows[min(i + 16, len(rows) - 1)]])
+        x, path, out = regressors[row], ends[leaves[i]], totals[psu[row]]
+        loss = 0.0
+        for k in range(len(out)):
+            if len(x) == 0 or k == 0 or path[k] != path[k - 1]:  # only a line is worth a branch
+                loss = w[row] * (y[row] - line_at(lines[path[k]], x)) ** 2
+            out[k] += loss
 
 
 @compiled
