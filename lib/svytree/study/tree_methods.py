@@ -3,7 +3,7 @@
 import numpy as np
 
 from svytree.inputs import Floats, Ints
-from svytree.tree.compiled import compiled
+from svytree.tree.compiled import compiled, pasted
 from svytree.tree.growth import OWN_ALPHA, grow_in
 from svytree.tree.lines import fit_lines, line_at
 from svytree.tree.nodes import Tree
@@ -14,8 +14,8 @@ from svytree.tree.table import Table
 
 METHODS = ("ARV", "ARVPESO", "REG", "REGPESO", "M(Pa)")
 SIZES = ("best", "5", "7", "10", "15")
-SMALLEST_LEAF = 5
-DEFAULT_LIMITS = (7, 20)  # rpart's
+# For each size, the fewest rows in a leaf and in a node that is split. (7, 20) is rpart's default.
+LIMITS = np.array([(7, 20), (5, 15), (7, 20), (10, 30), (15, 45)])
 CP = 0.01
 FOLDS = 10
 
@@ -30,50 +30,54 @@ def predict_all(
     M(Pa), which is left out unless `ratio`.
     """
     n, points = len(y), len(grid)
-    space, ones, wy = workspace(table, SMALLEST_LEAF, 0), np.empty(n), np.empty(n)
+    space, ones, wy = workspace(table, LIMITS[1, 0], 0), np.empty(n), np.empty(n)
     for row in range(n):
         ones[row], wy[row] = 1.0, w[row] * y[row]
     predicted = np.empty((2, 4 + ratio, len(SIZES), points))
     for weighted, by in enumerate((ones, w)):
         out = predicted[weighted]
-        for size, tree in enumerate(grow_sizes(space, table, X, y, by, folds[0])):
-            of_rows, of_grid = find_leaves(tree, X), find_leaves(tree, grid)
-            means = fit_lines(tree.nodes, of_rows, np.empty((n, 0)), y, w, False)
-            plain = fit_lines(tree.nodes, of_rows, X, y, ones, False)
-            lines = fit_lines(tree.nodes, of_rows, X, y, w, False)
-            for point, leaf in enumerate(of_grid):
-                out[0, size, point] = tree.nodes[leaf].mean
-                out[1, size, point] = means[leaf, 0]
-                out[2, size, point] = line_at(plain[leaf], grid[point])
-                out[3, size, point] = line_at(lines[leaf], grid[point])
-        if ratio:
-            for size, tree in enumerate(grow_sizes(space, table, X, wy, by, folds[1])):
-                for point, leaf in enumerate(find_leaves(tree, grid)):
-                    out[4, size, point] = tree.nodes[leaf].mean
-            for size, tree in enumerate(grow_sizes(space, table, X, w, by, folds[2])):
-                for point, leaf in enumerate(find_leaves(tree, grid)):
-                    out[4, size, point] /= tree.nodes[leaf].mean
+        for k in range(3 if ratio else 1):
+            response = (y, wy, w)[k]
+            for size in range(len(SIZES)):
+                tree = grow_plain(space, table, response, by, LIMITS[size], OWN_ALPHA)
+                if size == 0:
+                    tree = best_tree(tree, space, table, X, response, by, folds[k])
+                of_grid = find_leaves(tree, grid)
+                for point, leaf in enumerate(of_grid):
+                    if k == 2:
+                        out[4, size, point] /= tree.nodes[leaf].mean
+                    else:
+                        out[4 * k, size, point] = tree.nodes[leaf].mean
+                if k == 0:
+                    refit_leaves(tree, X, y, w, ones, grid, of_grid, out[1:4, size])
     return predicted
 
 
 @compiled
-def grow_sizes(
-    space: Workspace, table: Table, X: Floats, y: Floats, w: Floats, folds: Ints
-) -> tuple[Tree, ...]:
-    """A tree of each of SIZES, from the fewest rows in a leaf and the fewest needed to split."""
-    seven = grow_plain(space, table, y, w, DEFAULT_LIMITS, OWN_ALPHA)
-    return (
-        best_tree(seven, space, table, X, y, w, folds),
-        grow_plain(space, table, y, w, (SMALLEST_LEAF, 15), OWN_ALPHA),
-        seven,
-        grow_plain(space, table, y, w, (10, 30), OWN_ALPHA),
-        grow_plain(space, table, y, w, (15, 45), OWN_ALPHA),
-    )
+def refit_leaves(
+    tree: Tree,
+    X: Floats,
+    y: Floats,
+    w: Floats,
+    ones: Floats,
+    grid: Floats,
+    of_grid: Ints,
+    out: Floats,
+) -> None:
+    """Predict with weighted means, unweighted lines and weighted lines in the leaves."""
+    of_rows = find_leaves(tree, X)
+    means = fit_lines(tree.nodes, of_rows, np.empty((len(y), 0)), y, w, False)
+    plain = fit_lines(tree.nodes, of_rows, X, y, ones, False)
+    lines = fit_lines(tree.nodes, of_rows, X, y, w, False)
+    for point, leaf in enumerate(of_grid):
+        out[0, point] = means[leaf, 0]
+        out[1, point] = line_at(plain[leaf], grid[point])
+        out[2, point] = line_at(lines[leaf], grid[point])
 
 
 @compiled
 def grow_plain(
-    space: Workspace, table: Table, y: Floats, w: Floats, limits: tuple[int, int], alpha: float
+    space: Workspace, table: Table, y: Floats, w: Floats, limits: Ints, alpha: float
 ) -> Tree:
     """A tree with none of the options that go beyond 2006."""
     sample = Sample(y, w, np.empty(0, np.int64), np.empty((len(y), 0)))
@@ -81,7 +85,7 @@ def grow_plain(
     return grow_in(space, table, sample, settings, alpha)
 
 
-@compiled
+@pasted
 def best_tree(
     tree: Tree, space: Workspace, table: Table, X: Floats, y: Floats, w: Floats, folds: Ints
 ) -> Tree:
@@ -101,7 +105,7 @@ def best_tree(
             kept[row] = w[row] * (folds[row] != fold)
             share += kept[row]
         share /= root.weight
-        grown = grow_plain(space, table, y, kept, DEFAULT_LIMITS, CP * root.deviance * share)
+        grown = grow_plain(space, table, y, kept, LIMITS[0], CP * root.deviance * share)
         ends = pruned_nodes(grown.nodes, alphas, share)
         for row, leaf in enumerate(find_leaves(grown, X)):
             for k in range(len(alphas) if kept[row] == 0 else 0):
