@@ -109,6 +109,13 @@ def as_weights(values: Any, what: str = "weight") -> Floats:
     return array
 
 
+def read_only(values: np.ndarray) -> np.ndarray:
+    """A view that cannot be written to, so that one compiled version serves NumPy and pandas."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
 def spelling(label: Any) -> str:
     """What is left of a label once letter case, outer spaces and type are set aside."""
     whole = isinstance(label, float) and label.is_integer()

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from svytree.design import Design
-from svytree.inputs import Floats, Ints
+from svytree.inputs import Floats, Ints, read_only
 from svytree.kernel.cells import count_below
-from svytree.kernel.local import Fits, read_only
+from svytree.kernel.local import Fits
 from svytree.kernel.shapes import bell, compiled, epanechnikov, reach
 
 BLOCK = 8_000_000  # sums held at once

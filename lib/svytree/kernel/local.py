@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svytree.inputs import Flags, Floats
+from svytree.inputs import Flags, Floats, read_only
 from svytree.kernel.cells import (
     TERMS,
     add_moments,
@@ -80,13 +80,6 @@ def fit_windows(
     totals = np.bincount(groups, w * (y - level)).astype(float) if y.size else 0 * weights
     fit_from_rows(values, totals, weights, grid, h, gaussian, degree, doubtful, *fits)
     return fits, level
-
-
-def read_only(values: np.ndarray) -> np.ndarray:
-    """A view that cannot be written to, so that one compiled version serves NumPy and pandas."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 @compiled

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svytree.inputs import Flags, Floats, Ints
+from svytree.inputs import Flags, Floats, Ints, read_only
 from svytree.tree.compiled import compiled, inner, sort_by
 
 MOST_BINS = 255
@@ -34,6 +34,7 @@ class Table(NamedTuple):
 
 def tabulate(X: Floats, levels: Ints, unordered: Flags) -> Table:
     """Arrange a matrix whose categories are coded 0, 1, ... and whose gaps are NaN."""
+    X = read_only(X)
     table = lay_out(X, levels, unordered)
     if len(X) > FEW_ROWS:
         # NumPy's large arrays get huge pages, which are quicker to map and read; numba's do not.

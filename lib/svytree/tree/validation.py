@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svytree.inputs import Floats, Ints
+from svytree.inputs import Floats, Ints, read_only
 from svytree.threads import in_threads
 from svytree.tree.compiled import compiled, lean
 from svytree.tree.instructions import look_ahead, prefetch
@@ -51,7 +51,7 @@ def cross_validate(
         kept_weights[held_out] = 0.0
         grown = recipe.grow(training, regressors, kept_weights, tested[-1] * kept_share, space)
         lines = recipe.lines(grown, X, regressors, y, kept_weights, every_node=True)
-        leaves = find_leaves(grown, take_rows(X, held_out))
+        leaves = find_leaves(grown, take_rows(read_only(X), held_out))
         return grown.nodes, lines, held_out, leaves, kept_share
 
     folds = list(in_threads(leave_out, fold_of_row.max() + 1, n_jobs))
