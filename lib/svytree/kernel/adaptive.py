@@ -8,6 +8,7 @@ import numpy as np
 
 from svytree.inputs import Floats
 from svytree.kernel.shapes import compiled, compiled_sums, epanechnikov
+from svytree.memory import aligned
 
 TILE = 96  # grid points handled together; a fixed number lets the compiler vectorise over them
 # Where `add_row` keeps the sums of k v**j (five), k u v**j (four), and so on, each a tile long.
@@ -85,7 +86,7 @@ def mixed_planes(
     Rows are sorted by c. A window slides along c, and its kernel is a quadratic in v, a rescaled
     c. So running sums of powers of v give each plane without another look at the rows.
     """
-    estimates, sums = np.empty(x_widths.shape), np.empty(END + 4 * TILE)
+    estimates, sums = np.empty(x_widths.shape), aligned(END + 4 * TILE)
     for b in range(x_widths.shape[0]):
         for start in range(0, points.size, TILE):
             for g in range(TILE):

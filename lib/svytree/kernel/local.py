@@ -15,6 +15,7 @@ from svytree.kernel.cells import (
     tabulate,
 )
 from svytree.kernel.shapes import bell, compiled, compiled_sums, epanechnikov, reach
+from svytree.memory import aligned
 
 NO_RESPONSE = np.empty(0)
 SUPPORT = 8.0  # a Gaussian fit must rest on rows within this many bandwidths
@@ -54,7 +55,9 @@ def fit_windows(
         centres = np.concatenate([edges[:1], edges[:-1] / 2 + edges[1:] / 2, edges[-1:]])
         fences, guess = np.append(edges, np.inf), np.zeros(min(16_000, x.size) + 2, np.uint32)
         cells = fences, guess, tabulate(fences, guess)
-        moments = np.zeros((centres.size, 2, TERMS if gaussian or degree == 3 else 8))
+        terms = TERMS if gaussian or degree == 3 else 8
+        moments = aligned(centres.size * 2 * terms).reshape(-1, 2, terms)
+        moments.fill(0)
         # Equal weights come as one number repeated, which is passed on as no weights at all.
         unequal = w if w.strides[0] else read_only(NO_RESPONSE)
         add_moments(x, y, unequal, level, cells, centres, h, gaussian, moments)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svytree.inputs import Flags, Floats, Ints
+from svytree.memory import aligned
 from svytree.tree.compiled import compiled
 from svytree.tree.lines import padded
 from svytree.tree.nodes import NODE, Nodes
@@ -81,12 +82,12 @@ def workspace(table: Table, min_leaf: int, n_regressors: int) -> Workspace:
         np.empty(n + 1, np.uint32),
         np.empty((len(table.order), n + 1), np.uint32),
         np.empty((n, 2 + n_terms)),
-        np.empty((most_tasks, len(slots), 4)),
+        aligned(most_tasks * len(slots) * 4).reshape((most_tasks, len(slots), 4)),
         slots,
         np.empty((3, longest), np.uint32),
         np.empty(longest),
         np.empty((3, longest), np.bool_),
         np.empty(SHORT_ORDERING),
         np.empty((most_tasks, 2 * n_regressors + 1)),
-        np.empty((4, n_regressors + 2, n_terms)),
+        aligned(4 * (n_regressors + 2) * n_terms).reshape((4, n_regressors + 2, n_terms)),
     )
