@@ -57,8 +57,8 @@ def binned_density(x, w, h, kernel):
 
 
 def kernel_density(n, form, kernel):
-    _, x, _, w, h = draw(n, form)
-    w = None if form == "unweighted" else w
+    _, x, _, w, h = draw(n, form.removesuffix(", unweighted"))
+    w = None if "unweighted" in form else w
     ours = Call(partial(density, x, GRID, weights=w, bandwidth=h, kernel=kernel), estimate)
     peers = []
     if kernel == "gaussian" and (form == "array" or n < 10**6):
@@ -116,6 +116,7 @@ def cases():
         yield "band of a curve", "frame", n, partial(band, n, True)
         yield "band of a density", "frame", n, partial(band, n, False)
         yield "bandwidth choice", "array", n, partial(bandwidth_choice, n)
-    yield "density", "unweighted", n, partial(kernel_density, n, "unweighted", "gaussian")
-    for form in "array", "unweighted":
+    for form in "array, unweighted", "sorted, unweighted":
+        yield "density", form, n, partial(kernel_density, n, form, "gaussian")
+    for form in "array", "array, unweighted", "sorted, unweighted":
         yield "density, Epanechnikov", form, n, partial(kernel_density, n, form, "epanechnikov")

@@ -115,8 +115,10 @@ def fit(model, n_jobs):
 
 
 def book():
-    make = partial(subprocess.check_output, ["make", "book"], cwd=Path(__file__).parents[2])
-    return Figure(Call(make, clock=time.perf_counter).seconds(1), "s", 180)
+    with tempfile.TemporaryDirectory() as empty:  # as after an install, nothing is compiled yet
+        options = {"cwd": Path(__file__).parents[2], "env": os.environ | {"NUMBA_CACHE_DIR": empty}}
+        make = partial(subprocess.check_output, ["make", "book"], **options)
+        return Figure(Call(make, clock=time.perf_counter).seconds(1), "s", 180)
 
 
 def cases():
@@ -135,4 +137,4 @@ def cases():
         ("forest", 10**5, partial(fit, SurveyForest(10, "mean"))),
     ):
         yield "two cores", name, n, partial(second_core, run)
-    yield "make book", "every chapter executed", 0, book
+    yield "make book", "compile, execute, build", 0, book

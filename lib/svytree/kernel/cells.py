@@ -10,7 +10,7 @@ from math import factorial
 
 import numpy as np
 
-from svytree.inputs import Flags, Floats, Ints
+from svytree.inputs import Floats, Ints
 from svytree.kernel.lanes import add_powers
 from svytree.kernel.shapes import bell, compiled, reach
 
@@ -71,16 +71,8 @@ def tabulate(fences: Floats, guess: Ints) -> float:
 
 
 @compiled
-def locate(x: float, fences: Floats, guess: Ints, scale: float) -> np.int64:
-    """The cell of x: nearly always the table's guess, or the one after."""
-    cell = guess[np.uint32(min(max((x - fences[0]) * scale, 0.0), guess.size - 2.0))]
-    cell += np.uint32(x >= fences[cell])
-    return count_below(fences, x, np.int64(cell)) if x >= fences[cell] else np.int64(cell)
-
-
-@compiled
-def locate_all(x: Floats, cells: tuple, even: bool, found: Ints) -> None:
-    """The cell of each x. Cells of one width need no table, and several rows are placed at once."""
+def locate(x: Floats, cells: tuple, even: bool, found: Ints) -> None:
+    """The cell of each x: by arithmetic if the cells are of one width, else from the table."""
     fences, guess, scale = cells
     low, high, count = fences[0], fences[-2], fences.size - 2.0
     if even:
@@ -88,9 +80,14 @@ def locate_all(x: Floats, cells: tuple, even: bool, found: Ints) -> None:
         for i in range(x.size):
             inside = min(max((x[i] - low) * per_width + 1, 1.0), count)
             found[i] = np.int32(0.0 if x[i] < low else count + 1 if x[i] >= high else inside)
-    else:
-        for i in range(x.size):
-            found[i] = locate(x[i], fences, guess, scale)
+        return
+    for i in range(x.size):  # apart, since this much runs on several rows at once
+        found[i] = np.int32(min(max((x[i] - low) * scale, 0.0), guess.size - 2.0))
+    for i in range(x.size):  # The cell is nearly always the table's guess, or the one after.
+        cell = np.uint64(guess[found[i]])
+        found[i] = cell = cell + np.uint64(x[i] >= fences[cell])
+        if x[i] >= fences[cell]:
+            found[i] = count_below(fences, x[i], np.int64(cell))
 
 
 @compiled
@@ -105,17 +102,21 @@ def add_moments(
     gaussian: bool,
     to: Floats,
 ) -> None:
-    """Add w t**k to `to[cell, 0, k]` and, given a y, w (y - level) t**k to `to[cell, 1, k]`."""
+    """Add w t**k to `to[cell, 0, k]` and, given a y, w (y - level) t**k to `to[cell, 1, k]`.
+
+    With no y, rows take turns at the two, so that in sorted data none waits for the one before.
+    """
     per_h, terms, found = 1 / h, to.shape[2], np.empty(BATCH, np.uint32)
     for first in range(0, x.size, BATCH):
         # Finding a batch of cells before adding to any lets the processor overlap the rows.
         batch = slice(first, first + BATCH)
         xs, ys, ws = x[batch], y[batch], w[batch]
-        locate_all(xs, cells, gaussian, found)
+        locate(xs, cells, gaussian, found)
         for i in range(xs.size):
             start, t = 2 * terms * found[i], (xs[i] - centres[found[i]]) * per_h
             weight = ws[i] if w.size else 1.0
             weighted = weight * (ys[i] - level) if y.size else 0.0
+            start += 0 if y.size else terms * (i & 1)
             further = add_powers(to, start, weight, t)
             if terms > 8:
                 add_powers(to, start + 8, further, t)
@@ -123,14 +124,6 @@ def add_moments(
                 further = add_powers(to, start + terms, weighted, t)
                 if terms > 8:
                     add_powers(to, start + terms + 8, further, t)
-
-
-@compiled
-def flag_rows(x: Floats, cells: tuple, wanted: Flags, flags: Flags) -> None:
-    """Flag the rows whose cell is wanted."""
-    fences, guess, scale = cells
-    for i in range(x.size):
-        flags[i] = wanted[locate(x[i], fences, guess, scale)]
 
 
 @compiled

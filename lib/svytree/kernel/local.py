@@ -11,7 +11,7 @@ from svytree.kernel.cells import (
     add_window_sums,
     count_below,
     cut,
-    flag_rows,
+    locate,
     tabulate,
 )
 from svytree.kernel.shapes import bell, compiled, compiled_sums, epanechnikov, reach
@@ -61,6 +61,8 @@ def fit_windows(
         # Equal weights come as one number repeated, which is passed on as no weights at all.
         unequal = w if w.strides[0] else read_only(NO_RESPONSE)
         add_moments(x, y, unequal, level, cells, centres, h, gaussian, moments)
+        if not y.size:
+            moments[:, 0] += moments[:, 1]
         sums, bulk = np.zeros((1 + (y.size > 0), 2 * degree + 1, grid.size)), np.zeros(grid.size)
         add_window_sums(moments, centres, grid, h, gaussian, sums, bulk)
         np.maximum(sums[0, 0], 0, out=fits.mass)
@@ -75,8 +77,8 @@ def fit_windows(
         marks = np.zeros(centres.size + 1, np.intp)
         np.add.at(marks, edges.searchsorted(grid[doubtful] - reach(gaussian) * h), 1)
         np.add.at(marks, edges.searchsorted(grid[doubtful] + reach(gaussian) * h, "right") + 1, -1)
-        flag_rows(x, cells, marks.cumsum() > 0, flags := np.empty(x.size, dtype=bool))
-        rows = np.flatnonzero(flags)
+        locate(x, cells, False, found := np.empty(x.size, np.uint32))
+        rows = np.flatnonzero((marks.cumsum() > 0)[found])
         x, y, w = x[rows], y[rows], w[rows]
     values, groups = np.unique(x, return_inverse=True)
     weights = np.bincount(groups, w).astype(float)
