@@ -41,7 +41,9 @@ def link_exercises(app: Sphinx, doctree: nodes.document) -> None:
     for reference in list(doctree.findall(nodes.reference)):
         label = reference.get("refuri", "").partition("#")[2]
         if label in app.env.sphinx_exercise_registry:
-            reference.replace_self(latex(rf"\hyperref[exercise:{label}]{{{reference.astext()}}}"))
+            text = reference.astext()
+            space = " " * text.startswith(" ")  # which LaTeX would drop inside the link
+            reference.replace_self(latex(rf"{space}\hyperref[exercise:{label}]{{{text.strip()}}}"))
 
 
 def keep_with_table(cell: nodes.container) -> None:

@@ -74,6 +74,16 @@ def mark_words(table: Tag) -> None:
                 cell["class"] = "words"
 
 
+def point_to_columns(table: Tag) -> None:
+    """pandas puts the name of the columns above the row labels, where it seems to be theirs."""
+    depth = len(table.select("tbody tr:first-child th"))
+    for row in table.select("thead tr"):
+        cells = row.select("th")
+        named = 0 < depth < len(cells) and cells[depth - 1].get_text()
+        if named and any(cell.get_text() for cell in cells[depth:]):
+            cells[depth - 1].append("\N{NO-BREAK SPACE}→")
+
+
 def replace_tables(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for raw in list(doctree.findall(nodes.raw)):
         html = raw.astext()
@@ -81,6 +91,8 @@ def replace_tables(app: Sphinx, doctree: nodes.document, docname: str) -> None:
             continue
         soup = BeautifulSoup(html, "html.parser")
         tables = soup.select("table")
+        for table in tables:
+            point_to_columns(table)
         if app.builder.format == "latex":
             raw.replace_self(nodes.raw(text="".join(map(typeset, tables)), format="latex"))
         else:

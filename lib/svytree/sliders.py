@@ -40,7 +40,7 @@ CONTROL = """
 <label style="display:flex;flex-wrap:wrap;gap:0 .8em;align-items:center;margin:.4em 0">
 <span style="min-width:8em;text-align:right">{name}</span>
 <input type="range" max="{last}" value="{start}" style="flex:1;min-width:6em;max-width:20em">
-<b style="min-width:5em;text-align:left"></b></label>"""
+<b style="min-width:7em;text-align:left"></b></label>"""
 
 
 def encode(figure: "Figure") -> str:

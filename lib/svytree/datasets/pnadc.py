@@ -88,7 +88,9 @@ def load_pnadc() -> pd.DataFrame:
 
     Examples
     --------
-    >>> earners = load_pnadc().dropna(subset="income")  # doctest: +SKIP
+    >>> people = load_pnadc()  # doctest: +SKIP
+    >>> everyone = Design(people.weight, people.stratum, people.psu)  # doctest: +SKIP
+    >>> earners = everyone.subset(people.income.notna())  # doctest: +SKIP
     """
     with warnings.catch_warnings():
         # In a notebook, importing pooch warns about a progress bar that is not used here.

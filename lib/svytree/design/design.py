@@ -61,7 +61,7 @@ class Design:
         no such pattern, estimates still work, but folds and resampling ask for `psu`.
     replicate_scale : float or array-like
         Required with replicate weights. The variance is the sum over replicates of
-        scale * (replicate's estimate - full sample's estimate) ** 2.
+        scale × (replicate's estimate − full sample's estimate)².
 
     Examples
     --------
@@ -237,8 +237,8 @@ class Design:
         A date counts in days from the earliest, and a column of labels gets a term for each level
         but its first. Rows with no response are left out as a domain. No row is dropped for a
         missing predictor: the gaps of a column get a term of their own (use `subset` first for
-        complete cases). A term that repeats earlier ones gets NaN. At most 1,000 terms, and 10**9
-        rows times terms.
+        complete cases). A term that repeats earlier ones gets NaN. At most 1,000 terms, and a
+        billion rows times terms.
 
         Examples
         --------

@@ -40,7 +40,8 @@ class SurveyForest(SurveyRegressor):
     ----------
     n_trees : int, optional
         The number of resamples for the deep trees, at most 10,000. By default 50, or 20 beyond
-        20,000 rows. The chains and the trend leave out each of 10 folds of PSUs in turn, or 5.
+        20,000 rows. The chains and the trend leave out each of 10 folds of PSUs in turn, or of 5
+        beyond 20,000 rows.
     leaf : {"blend", "mean", "linear"}
         The blend, or one kind of deep tree alone. Lines use the four most important numeric
         columns.
@@ -118,7 +119,7 @@ class SurveyForest(SurveyRegressor):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, design: Design | None = None
     ) -> Self:
-        """Grow the forest. Give `design` or `sample_weight`; neither means equal weights."""
+        """Grow the forest. Give `design` or `sample_weight`; with neither, weights are equal."""
         predictors, matrix, training = prepare(X, y, sample_weight, design)
         design, leaf = training.design, one_of(self.leaf, ("blend", "mean", "linear"), "leaf")
         n_trees, n_folds = (20, 5) if len(matrix) > MANY_ROWS else (50, 10)

@@ -27,6 +27,7 @@ class Population:
 
     Examples
     --------
+    >>> from svytree.study import POPULATIONS
     >>> sample = POPULATIONS[1].sample(np.random.default_rng(0), "PPZ")
     >>> list(sample), len(sample)
     (['x', 'z', 'y', 'pi', 'w'], 100)
@@ -50,7 +51,7 @@ class Population:
         return pd.DataFrame(self.model(rng, whole_number(size, "size", 1, MOST_UNITS)))
 
     def truth(self, X: Any) -> Floats:
-        """The population regression g_U at the rows of a DataFrame (by name) or an array."""
+        """The population regression at the rows of a DataFrame (by name) or an array."""
         if isinstance(X, pd.DataFrame):
             columns = [X[name] for name in self.predictors]
         else:

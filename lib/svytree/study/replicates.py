@@ -56,7 +56,7 @@ def replicate(
     replicates : int
         From 2 to 100,000.
     seed : int
-        From 0 to 2**32 - 1. The results depend on it and not on the workers.
+        From 0 to 2³² − 1. The results depend on it and not on the workers.
     n_jobs : int, optional
         Threads, or -1 for one per core. By default one, or whatever an enclosing
         ``joblib.parallel_config`` says: ``parallel_config(backend="dask")`` uses a Dask cluster.

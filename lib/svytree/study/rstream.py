@@ -17,7 +17,7 @@ class RStream:
     Parameters
     ----------
     seed : int
-        From 0 to 2**32 - 1.
+        From 0 to 2³² − 1.
 
     Examples
     --------

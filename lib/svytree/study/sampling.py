@@ -21,7 +21,7 @@ def successive_sample(sizes: Any, n: int, rng: Random) -> Ints:
         One per unit, finite and not negative. A unit of size zero is never drawn.
     n : int
         At most the number of positive sizes.
-    rng : numpy.random.Generator or RStream
+    rng : numpy.random.Generator or svytree.study.rstream.RStream
 
     Returns
     -------

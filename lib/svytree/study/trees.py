@@ -127,7 +127,7 @@ def tree_study(
     Parameters
     ----------
     seed : int
-        For R's random stream; from 0 to 2**32 - 1.
+        For R's random stream; from 0 to 2³² − 1.
     replicates : int
         From 2 to 100,000. Each draws a new population of each kind, and two samples from it.
     sample_size : int

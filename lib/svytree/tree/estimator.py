@@ -102,9 +102,9 @@ class SurveyTree(SurveyRegressor):
         By default 0.01 if `prune` is None, as in rpart; otherwise 0.001, which leaves the choice
         of size to cross-validation.
     prune : {"paired", "min", "1se", None}
-        Cross-validate, with PSUs kept whole, and keep the smallest tree whose error is: within
-        one standard error of its *difference* from the least; the least; or within one standard
-        error of the least. None keeps the tree that `cp` gives.
+        Cross-validate, with PSUs kept whole, and keep the smallest tree whose error exceeds the
+        least by at most: one standard error of that *difference*; nothing; or the standard error
+        of the least. None keeps the tree that `cp` gives.
     leaf : {"mean", "linear"}
         A linear leaf is a least-squares fit on the numeric columns, at most 200 of them. A gap
         counts as the leaf's mean of that column; a constant or redundant column gets no slope.
@@ -134,7 +134,7 @@ class SurveyTree(SurveyRegressor):
     cv_table_ : DataFrame
         A row per subtree: `leaves`, `cp`, `training_error`, the cross-validated mean squared
         `error` with its design-based `se`, the `paired_se` of its difference from the least, and
-        which is `chosen`. Beyond 200 subtrees the sizes are thinned.
+        which is `chosen`. Beyond 200 subtrees the sizes are thinned. Absent if `prune` is None.
     tree_, lines_
         The nodes, and each leaf's model, as arrays.
 
