@@ -1,7 +1,28 @@
-from svytree.design import Design as Design
-from svytree.forest import SurveyForest as SurveyForest
-from svytree.imputation import impute as impute
-from svytree.informativeness import informativeness as informativeness
-from svytree.kernel import density as density
-from svytree.kernel import smooth as smooth
-from svytree.tree import SurveyTree as SurveyTree
+"""Regression trees, forests and kernel smoothers for complex survey data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svytree.design import Design
+from svytree.informativeness import informativeness
+from svytree.kernel import density, smooth
+
+if TYPE_CHECKING:
+    from svytree.forest import SurveyForest
+    from svytree.imputation import impute
+    from svytree.tree import SurveyTree
+
+__all__ = ["Design", "SurveyForest", "SurveyTree", "density", "impute", "informativeness", "smooth"]
+
+# These need scikit-learn, which takes longer to import than all the rest.
+_ON_DEMAND = {"SurveyForest": "forest", "SurveyTree": "tree", "impute": "imputation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module 'svytree' has no attribute {name!r}")
+    return getattr(import_module(f"svytree.{_ON_DEMAND[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

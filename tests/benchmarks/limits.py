@@ -77,7 +77,7 @@ def later_start():
 def seconds_and_memory(kind, n):
     if sys.platform != "linux":
         raise Missing("Linux")
-    runs = [python(PEAK_MEMORY, kind, n).split() for _ in range(3 if n < 10**7 else 1)]
+    runs = [python(PEAK_MEMORY, kind, n).split() for _ in range(3)]
     return np.median(np.array(runs, float), axis=0)
 
 

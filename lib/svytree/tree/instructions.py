@@ -9,7 +9,7 @@ from numba import extending, types
 from svytree.inputs import Ints
 from svytree.tree.compiled import inlined
 
-AHEAD = 64
+AHEAD = 256
 IN_CACHE = 30_000  # rows
 LANES = 8
 
