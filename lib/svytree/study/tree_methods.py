@@ -46,8 +46,8 @@ def predict_all(
                 for point, leaf in enumerate(of_grid):
                     if k == 2:
                         out[4, size, point] /= tree.nodes[leaf].mean
-                    else:
-                        out[4 * k, size, point] = tree.nodes[leaf].mean
+                    else:  # ARV, or the numerator of M(Pa)
+                        out[4 if k else 0, size, point] = tree.nodes[leaf].mean
                 if k == 0:
                     refit_leaves(tree, X, y, w, ones, grid, of_grid, out[1:4, size])
     return predicted
